@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv --quiet
 
-.PHONY: setup browser console-benchmark lint test live local-model demo random-labels calibrate schemas reference lock
+.PHONY: setup bench browser console-benchmark lint test live local-model demo random-labels calibrate schemas reference lock
 
 setup: .venv/.installed  ## Build .venv from the lock file
 
@@ -44,6 +44,9 @@ demo: setup  ## The whole loop on a ticket router
 random-labels: setup  ## The demo's loop on feedback that means nothing, for ten seeds
 	$(BIN)/python -m benchmarks.random_labels $(ARGS)
 
+bench: setup  ## Speed beside the references and peers; ARGS chooses measurements
+	$(BIN)/python -m benchmarks.bench $(ARGS)
+
 console-benchmark: setup  ## How long each page takes with a million runs stored
 	$(BIN)/python -m benchmarks.console $(ARGS)
 
@@ -59,3 +62,5 @@ reference: setup  ## Regenerate the reference pages from the code
 lock: | $(BIN)/uv  ## Pin versions and hashes after a change to pyproject.toml
 	$(UV) pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 		--generate-hashes --no-header --no-annotate --output-file requirements.lock
+	$(UV) pip compile benchmarks/bench/peers.in --python-version 3.11 \
+		--no-header --no-annotate --output-file benchmarks/bench/peers.lock

@@ -1,0 +1,1 @@
+"""`make bench`: trimtab's speed, each figure beside a reference measured in the same run."""
