@@ -47,7 +47,8 @@ async def consumer(settings: Settings, group: str | None = None) -> AsyncIterato
         group_id=group and settings.prefix + group,
         enable_auto_commit=False,
         auto_offset_reset="earliest",
-        heartbeat_interval_ms=1000,
+        session_timeout_ms=round(1000 * settings.session_seconds),
+        heartbeat_interval_ms=round(1000 * settings.heartbeat_seconds),
         # Heartbeats show that a member lives. A long batch is no reason to hand its work on.
         max_poll_interval_ms=24 * 3600 * 1000,
     )

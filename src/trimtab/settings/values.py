@@ -123,6 +123,15 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     settle_seconds: Annotated[
         float, Meta(ge=0, description="Services: how long an event may take to reach Kafka.")
     ] = 10.0
+    session_seconds: Annotated[
+        float,
+        Meta(
+            ge=1,
+            le=60,
+            description="Services: how long a silent replica keeps its partitions. "
+            "It keeps its locks three times as long. Brokers refuse under 6 by default.",
+        ),
+    ] = 10.0
     retention_days: Annotated[
         float,
         Meta(ge=0, le=36500, description="Services: how long runs are kept; 0 is for ever."),
@@ -181,6 +190,15 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def home_path(self) -> Path:
         return Path(os.path.expanduser(self.home)).absolute()  # noqa: PTH111 - never raises
+
+    @property
+    def heartbeat_seconds(self) -> float:
+        return min(1.0, self.session_seconds / 4)
+
+    @property
+    def stall_seconds(self) -> float:
+        """How long a replica that has stopped keeps what it holds in the ledger."""
+        return 3 * self.session_seconds
 
     def require(self, name: Literal["kafka", "database"]) -> str:
         address: str = getattr(self, name)

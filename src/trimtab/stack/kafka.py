@@ -42,6 +42,7 @@ advertised.listeners=PLAINTEXT://{host}:{port}
 log.dirs=data
 auto.create.topics.enable=false
 group.initial.rebalance.delay.ms=0
+group.min.session.timeout.ms=1000
 log.cleaner.dedupe.buffer.size=16777216
 offsets.topic.num.partitions=4
 offsets.topic.replication.factor=1

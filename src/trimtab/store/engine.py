@@ -44,7 +44,8 @@ async def open_ledger(settings: Settings, *, raw_json: bool = True) -> AsyncIter
         except ValueError:  # Its message may quote the password.
             raise SettingsError(_UNREADABLE) from None
         # A paused process must not keep its locks from the one that replaces it.
-        await connection.execute("SET idle_in_transaction_session_timeout = '30s'; SET jit = off")
+        idle = round(1000 * settings.stall_seconds)
+        await connection.execute(f"SET idle_in_transaction_session_timeout = {idle}; SET jit = off")
         return connection
 
     engine = create_async_engine(

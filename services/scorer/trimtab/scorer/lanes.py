@@ -24,7 +24,6 @@ from trimtab.store.runs import RunKey
 log = logging.getLogger(__name__)
 
 _ROUNDS_PER_LEASE = 4
-_LEASE_SLACK = timedelta(seconds=30)
 _ORPHANS_PER_LEASE = 500
 
 Outcome = Graded | Exception | None
@@ -61,7 +60,8 @@ class Lanes:
             return await self._discard(lane)
 
         now = datetime.now(UTC)
-        until = now + _ROUNDS_PER_LEASE * duration(verifier.timeout) + _LEASE_SLACK
+        slack = timedelta(seconds=self._wiring.host.settings.stall_seconds)
+        until = now + _ROUNDS_PER_LEASE * duration(verifier.timeout) + slack
         async with self._wiring.engine.begin() as connection:
             limit = _ROUNDS_PER_LEASE * verifier.concurrency
             keys = await jobs.lease(connection, lane, now, until, limit)
