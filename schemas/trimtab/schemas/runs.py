@@ -22,8 +22,12 @@ Status = Literal["running", "succeeded", "failed", "abandoned"]
 
 
 class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Tokens that were read from a cache, or written to one, are part of `input_tokens`."""
+
     input_tokens: Count = 0
     output_tokens: Count = 0
+    cache_read_tokens: Count = 0
+    cache_write_tokens: Count = 0
 
 
 class Served(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -73,7 +77,8 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     A short run sends one record, when it ends; a long one sends `running` first. A final record
     beats the others in any order, and the first final record wins. Without a `unit`, the run
     is its own unit. `truncated` names the fields that were cut to fit, and `capture` says
-    whether content was redacted or left out.
+    whether content was redacted or left out. `traceparent` is the W3C trace context in which it
+    started; without the field, the record's `ce_traceparent` header gives it.
     """
 
     id: Id
@@ -102,6 +107,7 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     trial: Trial | None = None
     capture: Capture = "full"
     truncated: tuple[str, ...] = ()
+    traceparent: Label | None = None
 
     @property
     def live(self) -> bool:
@@ -144,12 +150,13 @@ class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
     truncated: tuple[str, ...] = ()
 
 
-class Trace(Struct, frozen=True, kw_only=True):
+class Trace(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One or more steps of one run."""
 
     run_id: Id
     agent: Name
     steps: tuple[Step, ...]
+    traceparent: Label | None = None
 
 
 class Subject(Struct, frozen=True, kw_only=True, order=True):

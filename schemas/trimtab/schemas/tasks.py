@@ -10,7 +10,10 @@ from trimtab.schemas.versions import Content
 
 
 class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One input to run. The run takes the task's id. Past `expires_at` the task is dropped."""
+    """One input to run. Past `expires_at` the task is dropped.
+
+    The run takes the task's id, and its `traceparent` or else its `ce_traceparent` header.
+    """
 
     id: Id
     agent: Name
@@ -21,6 +24,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tenant: Tenant = SHARED
     labels: dict[Label, Label] = {}
     expires_at: Time | None = None
+    traceparent: Label | None = None
 
 
 class Question(Struct, frozen=True, kw_only=True, omit_defaults=True):

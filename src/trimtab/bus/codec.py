@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import msgspec
 from trimtab.bus.scrub import scrub, scrub_text
 from trimtab.schemas import limits
 from trimtab.schemas.catalog import EVENT_TYPES, TOPICS, Event, EventType, Topic
+from trimtab.schemas.tracing import valid_traceparent
 
 Headers = list[tuple[str, bytes]]
 
@@ -34,15 +35,19 @@ class Message(NamedTuple):
     type: str
     id: str
     value: bytes
+    traceparent: str | None = None
 
     def headers(self, source: str) -> Headers:
-        return [
+        headers = [
             ("ce_specversion", b"1.0"),
             ("ce_id", self.id.encode()),
             ("ce_source", source.encode()),
             ("ce_type", self.type.encode()),
             ("content-type", b"application/json"),
         ]
+        if self.traceparent:
+            headers.append(("ce_traceparent", self.traceparent.encode()))
+        return headers
 
 
 def encode(event: Event) -> Message:
@@ -53,7 +58,9 @@ def encode(event: Event) -> Message:
     topic = event_type.topic.name
     if "{" in topic:
         topic = topic.format(agent=getattr(event, "agent", None))
-    return Message(topic, event_type.key(event), event_type.name, event_type.id(event), value)
+    trace = getattr(event, "traceparent", None)
+    key, event_id = event_type.key(event), event_type.id(event)
+    return Message(topic, key, event_type.name, event_id, value, trace and valid_traceparent(trace))
 
 
 def encode_checked(event: Event) -> Message:
@@ -67,7 +74,7 @@ def encode_checked(event: Event) -> Message:
     return message
 
 
-def decode(topic: Topic, headers: Iterable[tuple[str, bytes]], value: bytes | None) -> Event:
+def decode(topic: Topic, headers: Sequence[tuple[str, bytes]], value: bytes | None) -> Event:
     """The event in a record. Raises EventError, and nothing else, whatever the bytes are."""
     event_type = _event_type(topic, headers)
     if not value:
@@ -78,6 +85,11 @@ def decode(topic: Topic, headers: Iterable[tuple[str, bytes]], value: bytes | No
         event: Event = _decode_storable(decoder, value)
     except (ValueError, OverflowError) as error:
         raise EventError(scrub_text(f"not a valid {event_type.name}: {error}")) from None
+    if getattr(event, "traceparent", "") is None:
+        for name, text in headers:
+            if name == "ce_traceparent" and text:
+                trace = valid_traceparent(text.decode("latin-1"))
+                return msgspec.structs.replace(event, traceparent=trace)
     return event
 
 

@@ -149,6 +149,7 @@ def _render_run(view: RunView) -> RenderableType:
         ("started", view.started_at),
         ("unit", record.unit),
         ("tenant", record.tenant),
+        ("traceparent", record.traceparent),
         ("versions", _versions(view)),
         *(
             (name, f"cannot use version {s.unusable}")

@@ -14,6 +14,7 @@ from trimtab.schemas import runs
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import SHARED
 from trimtab.schemas.tasks import EvaluationTask, Question, trial_run_id
+from trimtab.sdk import ambient
 from trimtab.sdk.capture import Capture, key
 from trimtab.sdk.connection import connection
 from trimtab.sdk.reloading import Reloader
@@ -102,8 +103,12 @@ class Agent:
         model: str | None = None,
         input_ref: str | None = None,
         dry_run: bool = False,
+        traceparent: str | None = None,
     ) -> Run:
-        """Start a run. All runs of one `unit`, such as a customer, get the same versions."""
+        """Start a run. All runs of one `unit`, such as a customer, get the same versions.
+
+        Without a `traceparent`, the run takes that of OpenTelemetry's current span, if any.
+        """
         record = self._record(
             _optional_key(id) or new_id(),
             input=input,
@@ -115,6 +120,7 @@ class Agent:
             model=_optional_key(model),
             input_ref=input_ref,
             dry_run=bool(dry_run),
+            traceparent=ambient.traceparent(traceparent),
         )
         choices = self._shelf.choose(record.tenant, record.unit or record.id)
         return Run(self._origin, record, choices, context or {})

@@ -17,6 +17,7 @@ from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import Kind
 from trimtab.schemas.routing import Routing
 from trimtab.sdk import variables
+from trimtab.sdk.ambient import Observer, current_run
 from trimtab.sdk.capture import Capture, describe, key
 from trimtab.sdk.link import Link
 from trimtab.sdk.shelf import Choice
@@ -53,6 +54,9 @@ class Run:
 
     Its versions were chosen when it started, and no reload changes them.
     """
+
+    _observer: Observer | None = None
+    _outer: "Run | None" = None
 
     def __init__(
         self,
@@ -94,6 +98,11 @@ class Run:
         self._usages: list[runs.Usage] = []
         self._streaming = self._finished = False
         origin.link.track(self)
+
+    @property
+    def traceparent(self) -> str | None:
+        """The W3C trace context in which it started, to pass on to whatever it calls."""
+        return self._record.traceparent
 
     def prompt(self, strategy: str, /, **values: Any) -> str:
         """The prompt, rendered.
@@ -164,6 +173,8 @@ class Run:
         """End the run: failed if there is an error, else succeeded. Only the first call counts."""
         if self._finished:
             return
+        if self._observer:
+            self._observer.close()
         self._finished = True
         ended_at = datetime.now(UTC)
         if output is not None:
@@ -190,20 +201,25 @@ class Run:
         )
 
     def __enter__(self) -> Self:
+        self._outer = current_run.get()
+        current_run.set(self)
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
+        # A generator may be closed from another context, whose run must stay current.
+        if current_run.get() is self:
+            current_run.set(self._outer)
         self.finish(error=error)
 
     async def __aenter__(self) -> Self:
-        return self
+        return self.__enter__()
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
-        self.finish(error=error)
+        self.__exit__(kind, error, None)
 
     def _choice(self, strategy: str) -> Choice:
         if strategy not in self._choices:
@@ -265,6 +281,8 @@ class Run:
 
     def _add_step(self, step: runs.Step) -> None:
         self._unsent.append(step)
+        if self._observer:
+            self._observer.saw(step)
         if step.usage:
             self._usages.append(step.usage)
         if self._streaming or self._finished or len(self._unsent) >= _STEPS_PER_EVENT:
@@ -280,7 +298,12 @@ class Run:
             except IndexError:
                 pass
             if steps:
-                trace = runs.Trace(run_id=self.id, agent=self._record.agent, steps=tuple(steps))
+                trace = runs.Trace(
+                    run_id=self.id,
+                    agent=self._record.agent,
+                    steps=tuple(steps),
+                    traceparent=self._record.traceparent,
+                )
                 self._origin.send(trace)
 
     def _report_progress(self) -> None:

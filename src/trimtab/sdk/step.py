@@ -18,9 +18,20 @@ _enclosing: ContextVar["Step | None"] = ContextVar("trimtab_step", default=None)
 
 def usage(input_tokens: object, output_tokens: object, *steps: runs.Usage) -> runs.Usage | None:
     """The sum of an agent's own counts and those of its steps."""
-    inputs = _count(_count(input_tokens) + sum(step.input_tokens for step in steps))
-    outputs = _count(_count(output_tokens) + sum(step.output_tokens for step in steps))
-    return runs.Usage(input_tokens=inputs, output_tokens=outputs) if inputs or outputs else None
+    inputs, outputs, read, written = _count(input_tokens), _count(output_tokens), 0, 0
+    for step in steps:
+        inputs += step.input_tokens
+        outputs += step.output_tokens
+        read += step.cache_read_tokens
+        written += step.cache_write_tokens
+    if not (inputs or outputs):
+        return None
+    return runs.Usage(
+        input_tokens=_count(inputs),
+        output_tokens=_count(outputs),
+        cache_read_tokens=read and _count(read),
+        cache_write_tokens=written and _count(written),
+    )
 
 
 def _count(tokens: Any) -> int:
@@ -77,6 +88,9 @@ class Step:
     ) -> None:
         # Not by token: a generator may be closed from another context than it started in.
         _enclosing.set(self._enclosing)
+        self._end(error)
+
+    def _end(self, error: BaseException | None, *used: runs.Usage) -> None:
         capture = self._capture
         self._record(
             runs.Step(
@@ -87,7 +101,7 @@ class Step:
                 output_summary=capture.text("output_summary", self.output_summary, _TEXT_BYTES),
                 branch=capture.text("branch", self.branch, _TEXT_BYTES),
                 error=capture.text("error", describe(error) if error else self.error, _TEXT_BYTES),
-                usage=usage(self.input_tokens, self.output_tokens),
+                usage=usage(self.input_tokens, self.output_tokens, *used),
                 truncated=tuple(capture.cut),
                 **self._start,
             )

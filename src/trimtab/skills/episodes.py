@@ -12,6 +12,9 @@ from trimtab.skills.values import plain, tokens, words
 SKILL_STEP = "skill"
 """The `type` of the step that traces a skill's use. The skill's calls are its children."""
 
+UNANSWERED = "unanswered"
+"""The `branch` of a call that a model asked for, and whose result the run never saw."""
+
 UNRECORDED_TOKENS = 500
 """What a model turn is taken to read beyond the record, such as the tools' definitions."""
 
@@ -67,6 +70,7 @@ def from_run(run: Run, steps: Iterable[Step]) -> Episode:
         context += tokens(step.arguments) + tokens(step.result)
         arguments = plain(step.arguments)
         cut = any(field.startswith(("arguments", "result")) for field in step.truncated)
+        cut |= step.branch == UNANSWERED
         calls.append(
             Call(
                 tool=step.tool or step.name,

@@ -11,6 +11,7 @@ from trimtab.schemas.catalog import TOPICS, Event
 from trimtab.store.columns import among, insert_many
 
 _COMPACTED = {topic.name for topic in TOPICS if topic.compacted}
+_STORED = "topic", "key", "type", "id", "value"
 
 
 async def first_delivery(connection: AsyncConnection, inbox: Table, event_id: str) -> bool:
@@ -27,7 +28,8 @@ async def enqueue(connection: AsyncConnection, outbox: Table, events: Iterable[E
             delete(outbox).where(among([outbox.c.topic, outbox.c.key], replaced))
         )
     if messages:
-        await connection.execute(insert_many(outbox, [message._asdict() for message in messages]))
+        rows = [{name: getattr(message, name) for name in _STORED} for message in messages]
+        await connection.execute(insert_many(outbox, rows))
 
 
 async def take(connection: AsyncConnection, outbox: Table, limit: int) -> list[Message]:
@@ -36,7 +38,7 @@ async def take(connection: AsyncConnection, outbox: Table, limit: int) -> list[M
     There is no cursor, so a row whose transaction commits late is never skipped.
     """
     oldest = select(outbox.c.position).order_by(outbox.c.position).limit(limit)
-    columns = (outbox.c[name] for name in Message._fields)
+    columns = (outbox.c[name] for name in _STORED)
     rows = await connection.execute(
         delete(outbox).where(outbox.c.position.in_(oldest)).returning(outbox.c.position, *columns)
     )

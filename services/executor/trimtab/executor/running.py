@@ -16,6 +16,7 @@ from trimtab.schemas.quantities import duration
 from trimtab.schemas.tasks import EvaluationTask, Task
 from trimtab.sdk import Agent, Run
 from trimtab.sdk.agent import start_trial
+from trimtab.sdk.ambient import current_run
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +50,7 @@ class Runner:
             tenant=task.tenant,
             labels=task.labels,
             trigger="task",
+            traceparent=task.traceparent,
         )
 
     async def run(self, start: Start, expires_at: datetime | None) -> None:
@@ -66,6 +68,7 @@ class Runner:
             )
 
     async def _execute(self, run: Run) -> bool:
+        current_run.set(run)  # Each run has a task, and so a context, of its own.
         is_async = inspect.iscoroutinefunction(self._handler)
         limit = asyncio.timeout(duration(self._limits.timeout).total_seconds())
         try:

@@ -128,6 +128,7 @@ async def submit_task(
     variables: dict[str, Any] | None = None,
     unit: Id | None = None,
     tenant: Tenant = SHARED,
+    traceparent: Label | None = None,
 ) -> Task:
     """Give the agent's executors a task. Its run will have its id."""
     desk.grant.require_tenant(tenant)
@@ -139,6 +140,7 @@ async def submit_task(
         variables=variables or {},
         unit=unit,
         tenant=tenant,
+        traceparent=traceparent,
     )
     await (await desk.sender()).publish(task)
     return task
