@@ -1,30 +1,22 @@
-"""Publishes an agent's events from a bounded buffer, in the background."""
+"""Publishes an agent's events, and reports on its process, in the background."""
 
 import asyncio
 import atexit
 import functools
-import logging
 import os
 import sys
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from aiokafka.errors import MessageSizeTooLargeError
-
-from trimtab.bus.backoff import delays
 from trimtab.bus.codec import EventError, Message, encode
-from trimtab.bus.publisher import Publisher, open_publisher
 from trimtab.schemas.catalog import Event
 from trimtab.sdk.background import Background
-from trimtab.sdk.buffer import Buffer
+from trimtab.sdk.delivery import Delivery
 from trimtab.sdk.link import Unfinished
 from trimtab.sdk.reporting import Reporter, Server
 from trimtab.settings import Settings
 
-log = logging.getLogger("trimtab.sdk")
-
-_BATCH = 2000
-_LINGER_SECONDS = 0.01
 _LONG_RUN_SECONDS = 2.0
 _REPORT_POLL_SECONDS = 1.0
 _EXIT_SECONDS = 5.0
@@ -41,41 +33,44 @@ class Connection:
             # Registered before the background's own hook, so a child's jobs find a clean state.
             os.register_at_fork(after_in_child=self._reset)
         self.background = Background()
-        self.background.start(self._deliver)
         self.background.start(self._report_long_runs)
         if settings.kafka:
+            # Looked up at each start, since a forked child has a delivery of its own.
+            self.background.start(lambda: self._delivery.send_own())
+            self.background.start(lambda: self._delivery.send_orphans())
             self.background.start(self._report_state)
         atexit.register(self._exit)
 
     def _reset(self) -> None:
         """A child starts empty: what was buffered before the fork is its parent's to send."""
-        self.dropped = 0
-        self._buffer = Buffer(self._settings.buffer_bytes)
+        self._delivery = Delivery(self._settings)
         self._young: dict[Unfinished, float] = {}
-        self._reporter = Reporter(self._settings, datetime.now(UTC))
-        # Outside the buffer: a report must leave when that is full, and no flush waits for one.
-        self._reports: dict[str, Message] = {}
-        self._wake = asyncio.Event()
+        self._started_at = datetime.now(UTC)
         self._used = self._exited = False
 
+    @property
+    def dropped(self) -> int:
+        return self._delivery.dropped
+
     def send(self, event: Event) -> None:
+        delivery = self._delivery
         if not self._settings.kafka:
-            self._drop("no Kafka is set (run `trimtab up`, or set TRIMTAB_KAFKA)")
+            delivery.drop("no Kafka is set (run `trimtab up`, or set TRIMTAB_KAFKA)")
             return
         try:
-            waiting = self._buffer.put(encode(event))
+            waiting = delivery.buffer.put(encode(event))
         except EventError as error:
-            self._drop(str(error))
+            delivery.drop(str(error))
             return
         if waiting == 0:
-            self._drop("the buffer is full")
+            delivery.drop("the buffer is full (see `buffer_bytes` and `spill_bytes`)")
         elif waiting == 1:
-            self.background.call(self._wake.set)
+            self.background.call(delivery.wake.set)
             if not self._used:
                 self._first_use()
 
     def flush(self, timeout: float) -> bool:
-        return self._buffer.wait_until_released(timeout) and bool(self._settings.kafka)
+        return self._delivery.buffer.wait_until_released(timeout) and bool(self._settings.kafka)
 
     def track(self, run: Unfinished) -> None:
         self._young[run] = time.monotonic()
@@ -98,54 +93,15 @@ class Connection:
         if multiprocessing_util := sys.modules.get("multiprocessing.util"):
             multiprocessing_util.Finalize(None, self._exit, exitpriority=0)
 
-    def _drop(self, reason: str) -> None:
-        self.dropped += 1
-        if self.dropped.bit_count() == 1:  # At 1, 2, 4, 8...: visible, and never a flood.
-            log.warning("trimtab has dropped %d event(s): %s", self.dropped, reason)
-
     def _exit(self) -> None:
-        if not self._exited:
-            self._exited = True
-            if not self._buffer.wait_until_released(_EXIT_SECONDS):
-                log.warning("trimtab is exiting with %d event(s) unsent", len(self._buffer))
-            self.background.close(timeout=0.5)
-
-    async def _deliver(self) -> None:
-        await self._wake.wait()
-        waits, reported = delays(), False
-        while True:
-            try:
-                async with open_publisher(self._settings, "sdk") as publisher:
-                    while True:
-                        await self._send(publisher, await self._next_batch())
-                        reports, self._reports = self._reports, {}
-                        await publisher.send(reports.values())
-                        waits, reported = delays(), False
-            except Exception as error:
-                if not reported:
-                    log.warning("trimtab cannot publish, and will keep trying: %s", error)
-                reported = True
-                await asyncio.sleep(next(waits))
-
-    async def _next_batch(self) -> list[Message]:
-        while not (self._buffer or self._reports):
-            self._wake.clear()
-            await self._wake.wait()
-        if len(self._buffer) < _BATCH:
-            await asyncio.sleep(_LINGER_SECONDS)
-        return self._buffer.peek(_BATCH)
-
-    async def _send(self, publisher: Publisher, batch: list[Message]) -> None:
-        try:
-            await publisher.send(batch)
-        except MessageSizeTooLargeError:
-            # A broker with a lower limit than ours must not block all that is behind one event.
-            if len(batch) > 1:
-                for message in batch:
-                    await self._send(publisher, [message])
-                return
-            self._drop("the broker refused an event as too large")
-        self._buffer.release(len(batch))
+        if self._exited:
+            return
+        self._exited = True
+        if not self._delivery.finish(_EXIT_SECONDS) and self.dropped:
+            # Or else nothing but this process's log would ever tell of the loss.
+            reports = dict(self._reports(Reporter(self._settings, self._started_at)))
+            self._delivery.spill.leave(list(reports.values()))
+        self.background.close(timeout=0.5)
 
     async def _report_long_runs(self) -> None:
         while True:
@@ -156,12 +112,16 @@ class Connection:
                     run._report_progress()
 
     async def _report_state(self) -> None:
+        reporter = Reporter(self._settings, self._started_at)
         while True:
             await asyncio.sleep(_REPORT_POLL_SECONDS)
-            for agent, server in self._servers.copy().items():
-                if report := self._reporter.due(agent, server, self.dropped, datetime.now(UTC)):
-                    self._reports[agent] = encode(report)
-                    self._wake.set()
+            for agent, report in self._reports(reporter):
+                self._delivery.report(agent, report)
+
+    def _reports(self, reporter: Reporter) -> Iterator[tuple[str, Message]]:
+        for agent, server in self._servers.copy().items():
+            if report := reporter.due(agent, server, self.dropped, datetime.now(UTC)):
+                yield agent, encode(report)
 
 
 @functools.cache

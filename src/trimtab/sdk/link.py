@@ -13,8 +13,10 @@ class Unfinished(Protocol):
 class Link(Protocol):
     """Only `flush` blocks, and nothing raises. All of it is safe to call from any thread."""
 
-    dropped: int
-    """How many events will never be delivered."""
+    @property
+    def dropped(self) -> int:
+        """How many events will never be delivered."""
+        ...
 
     def send(self, event: Event) -> None: ...
 

@@ -27,7 +27,7 @@ class SettingsError(ValueError):
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """How one process reaches trimtab. The variable for `import_path` is `TRIMTAB_IMPORT_PATH`."""
 
-    home: Annotated[str, Meta(description="Where the local stack and the SDK's cache live.")] = (
+    home: Annotated[str, Meta(description="Where the local stack and the SDK's files live.")] = (
         "~/.trimtab"
     )
     kafka: Annotated[str, Meta(description="Bootstrap servers, as `host:port,host:port`.")] = ""
@@ -98,8 +98,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         Meta(description="SDK: versions to serve whatever the bus says, as `AGENT/STRATEGY=N`."),
     ] = ()
     buffer_bytes: Annotated[
-        int, Meta(ge=1, description="SDK: unsent events beyond this are dropped and counted.")
+        int, Meta(ge=1, description="SDK: memory for unsent events. More are dropped and counted.")
     ] = 64 * 2**20
+    spill_bytes: Annotated[
+        int, Meta(ge=0, description="SDK: disk for unsent events, under `home`; 0 writes none.")
+    ] = 256 * 2**20
 
     imports: Annotated[
         tuple[str, ...],

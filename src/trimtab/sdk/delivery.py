@@ -1,0 +1,144 @@
+"""Takes a process's events to Kafka, and those that ended processes left on disk."""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+import threading
+import time
+
+from aiokafka.errors import MessageSizeTooLargeError
+
+from trimtab.bus.backoff import delays
+from trimtab.bus.codec import Message
+from trimtab.bus.publisher import Publisher, open_publisher
+from trimtab.sdk.buffer import Buffer
+from trimtab.sdk.segment import Segment
+from trimtab.sdk.spill import Spill, folder_for, orphans
+from trimtab.settings import Settings
+
+log = logging.getLogger("trimtab.sdk")
+
+_LINGER_SECONDS = 0.05
+_ADOPTION_SECONDS = 5.0
+_DAMAGED = "a spilled batch is torn or damaged"
+
+
+class Delivery:
+    """At least once. It belongs to one process: a forked child makes its own."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._folder = folder_for(settings)
+        self.spill = Spill(self._folder, settings.spill_bytes)
+        self.buffer = Buffer(settings.buffer_bytes, self.spill)
+        self.dropped = 0
+        self.wake = asyncio.Event()
+        # Outside the buffer: a report must leave when that is full, and no flush waits for one.
+        self._reports: dict[str, Message] = {}
+        self._adoption_tried = threading.Event()
+        self._ended = threading.Event()
+        self._counting = threading.Lock()
+        if settings.kafka and settings.spill_bytes:
+            # A thread of its own, since the background's may be stuck looking up a name.
+            threading.Thread(
+                target=self.buffer.keep_spilling,
+                args=[self._ended],
+                name="trimtab-spill",
+                daemon=True,
+            ).start()
+
+    def drop(self, reason: str, count: int = 1) -> None:
+        with self._counting:
+            before = self.dropped
+            self.dropped = after = before + count
+        if after.bit_length() > before.bit_length():  # At 1, 2, 4, 8...: visible, and no flood.
+            log.warning("trimtab has dropped %d event(s): %s", after, reason)
+
+    def report(self, agent: str, message: Message) -> None:
+        """Replaces the agent's earlier report, if that is unsent. Call it in the background."""
+        self._reports[agent] = message
+        self.wake.set()
+
+    def finish(self, timeout: float) -> bool:
+        """Whether all was delivered in time. What was not is left on disk, or else dropped."""
+        deadline = time.monotonic() + timeout
+        if self._settings.kafka:
+            self._adoption_tried.wait(timeout)
+        delivered = self.buffer.wait_until_released(deadline - time.monotonic())
+        self._ended.set()
+        if not delivered:
+            self.buffer.spill()
+            lost = self.buffer.in_memory
+            self.dropped += lost
+            log.warning(
+                "trimtab is exiting with %d event(s) unsent: %d are dropped, and %d wait in %s",
+                *(len(self.buffer), lost, len(self.buffer) - lost, self._folder),
+            )
+        return delivered
+
+    async def send_own(self) -> None:
+        await self.wake.wait()
+        waits, reported = delays(), False
+        while True:
+            try:
+                async with open_publisher(self._settings, "sdk") as publisher:
+                    while True:
+                        await self._send_some(publisher)
+                        waits, reported = delays(), False
+            except Exception as error:
+                if not reported:
+                    log.warning("trimtab cannot publish, and will keep trying: %s", error)
+                reported = True
+                await asyncio.sleep(next(waits))
+
+    async def send_orphans(self) -> None:
+        for wait in delays(first=0.5, longest=_ADOPTION_SECONDS):
+            try:
+                await self._adopt()
+            except Exception as error:
+                log.debug("trimtab cannot yet send what is in %s: %s", self._folder, error)
+            self._adoption_tried.set()
+            await asyncio.sleep(wait)
+
+    async def _send_some(self, publisher: Publisher) -> None:
+        while not (self.buffer or self._reports):
+            self.wake.clear()
+            await self.wake.wait()
+        if self.buffer.is_short:
+            await asyncio.sleep(_LINGER_SECONDS)
+        if self.buffer:
+            batch, lost = self.buffer.peek()
+            await self._send(publisher, batch)
+            self.drop(_DAMAGED, lost)
+            self.buffer.release()
+        reports, self._reports = self._reports, {}
+        await publisher.send(reports.values())
+
+    async def _adopt(self) -> None:
+        segments = orphans(self._folder)
+        if first := next(segments, None):
+            with contextlib.closing(first):
+                async with open_publisher(self._settings, "sdk") as publisher:
+                    for segment in itertools.chain([first], segments):
+                        await self._send_orphan(publisher, segment)
+
+    async def _send_orphan(self, publisher: Publisher, segment: Segment) -> None:
+        lost = 0
+        with contextlib.closing(segment):
+            for frame in segment.frames():
+                await self._send(publisher, batch := segment.read(frame))
+                lost += frame.count - len(batch)
+            segment.delete()
+        self.drop(_DAMAGED, lost)
+
+    async def _send(self, publisher: Publisher, batch: list[Message]) -> None:
+        try:
+            await publisher.send(batch)
+        except MessageSizeTooLargeError:
+            # A broker with a lower limit than ours must not block all that is behind one event.
+            if len(batch) == 1:
+                self.drop("the broker refused an event as too large")
+                return
+            await self._send(publisher, batch[: len(batch) // 2])
+            await self._send(publisher, batch[len(batch) // 2 :])
