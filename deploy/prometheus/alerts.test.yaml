@@ -249,6 +249,38 @@ tests:
               summary: "The scorer has sent events of runs to dead letters."
               runbook: docs/alerts.md#trimtabdeadletters
 
+  - name: A stopped consumer fires until its restart
+    interval: 1m
+    input_series:
+      - series: trimtab_consumer_stopped{service="scorer",topic="runs"}
+        values: _x10 1x10 stale
+    alert_rule_test:
+      - {eval_time: 5m, alertname: TrimtabConsumerStopped}
+      - eval_time: 11m
+        alertname: TrimtabConsumerStopped
+        exp_alerts:
+          - exp_labels: {severity: critical, service: scorer, topic: runs}
+            exp_annotations:
+              summary: "A flood of dead letters from runs has stopped the scorer."
+              runbook: docs/alerts.md#trimtabconsumerstopped
+      - {eval_time: 23m, alertname: TrimtabConsumerStopped}
+
+  - name: Expired events fire for half an hour
+    interval: 1m
+    input_series:
+      - series: trimtab_expired_events_total{service="scorer",topic="runs"}
+        values: _x10 500x60
+    alert_rule_test:
+      - {eval_time: 5m, alertname: TrimtabEventsExpired}
+      - eval_time: 11m
+        alertname: TrimtabEventsExpired
+        exp_alerts:
+          - exp_labels: {severity: critical, service: scorer, topic: runs}
+            exp_annotations:
+              summary: "Events of runs expired before the scorer read them."
+              runbook: docs/alerts.md#trimtabeventsexpired
+      - {eval_time: 60m, alertname: TrimtabEventsExpired}
+
   - name: Drops fire, and reports of none do not
     interval: 1m
     input_series:

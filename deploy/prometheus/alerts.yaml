@@ -148,6 +148,26 @@ groups:
             The {{ $labels.service }} has sent events of {{ $labels.topic }} to dead letters.
           runbook: docs/alerts.md#trimtabdeadletters
 
+      - alert: TrimtabConsumerStopped
+        expr: sum by (service, topic) (trimtab_consumer_stopped) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            A flood of dead letters from {{ $labels.topic }} has stopped the {{ $labels.service }}.
+          runbook: docs/alerts.md#trimtabconsumerstopped
+
+      - alert: TrimtabEventsExpired
+        expr: |
+          sum by (service, topic) (increase(trimtab_expired_events_total[30m])) > 0
+          or sum by (service, topic) (
+            trimtab_expired_events_total unless trimtab_expired_events_total offset 30m
+          ) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Events of {{ $labels.topic }} expired before the {{ $labels.service }} read them.
+          runbook: docs/alerts.md#trimtabeventsexpired
+
       - alert: TrimtabSdkDroppingEvents
         expr: |
           sum by (agent) (increase(trimtab_sdk_dropped_events_total[30m])) > 0

@@ -4,7 +4,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from prometheus_client import Counter, Histogram
+from prometheus_client import Counter, Gauge, Histogram
 
 from trimtab.runtime import metrics
 from trimtab.runtime.readings import Reading
@@ -64,7 +64,7 @@ def declared() -> Iterator[Declared]:
     for value in vars(metrics).values():
         if isinstance(value, Reading):
             yield Declared(value.name, value.kind, value.labels, "max", value.documentation)
-        elif isinstance(value, Counter | Histogram):
+        elif isinstance(value, Counter | Gauge | Histogram):
             [family] = value.describe()
             name = f"{family.name}_total" if family.type == "counter" else family.name
             yield Declared(name, family.type, value._labelnames, "sum", family.documentation)

@@ -1,12 +1,30 @@
 """Looks at a consumer group, and moves its offsets, from outside it."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from aiokafka import TopicPartition
 from aiokafka.errors import GroupAuthorizationFailedError, GroupCoordinatorNotAvailableError
 
 from trimtab.bus import clients
 from trimtab.settings import Settings
+
+
+class Position(NamedTuple):
+    """A group's offset in a partition, or -1 if it has none, and the oldest that Kafka keeps."""
+
+    committed: int
+    oldest: int
+
+
+async def positions(
+    settings: Settings, group: str, partitions: list[TopicPartition]
+) -> dict[TopicPartition, Position]:
+    async with clients.admin(settings) as admin, clients.consumer(settings) as consumer:
+        name = settings.prefix + group
+        committed = await admin.list_consumer_group_offsets(name, partitions=partitions)
+        oldest = await consumer.beginning_offsets(partitions)
+    return {p: Position(committed[p].offset, oldest[p]) for p in partitions}
 
 
 async def members(settings: Settings, group: str) -> int | None:

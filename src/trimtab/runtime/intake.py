@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
 
 from aiokafka.errors import KafkaError
 
@@ -11,6 +13,9 @@ from trimtab.bus.codec import EventError, decode
 from trimtab.bus.dead_letters import Record, dead_letter
 from trimtab.bus.publisher import Publisher
 from trimtab.runtime import logs, metrics
+from trimtab.runtime.floods import Allowance
+from trimtab.runtime.gaps import Gaps
+from trimtab.runtime.host import Host
 from trimtab.schemas.catalog import Event, Topic
 
 log = logging.getLogger(__name__)
@@ -23,23 +28,31 @@ class Intake:
     """When `apply` returns, the records' offsets may be committed. It raises nothing.
 
     A transient fault is retried in place for as long as it lasts. Any other failure is narrowed
-    down to the events that cause it, and those alone go to dead letters.
+    down to the events that cause it, and those alone go to dead letters. A flood of them is more
+    likely a bad deploy than bad events, so then the call never returns, and they stay unread.
     """
 
     def __init__(
         self,
-        service: str,
+        host: Host,
         publisher: Publisher,
         is_transient: Callable[[Exception], bool] = lambda _: False,
+        group: str | None = None,
     ) -> None:
-        self._service = service
+        self._service = host.name
         self._publisher = publisher
         self._is_transient = is_transient
+        self._gaps = Gaps(host.settings, group or host.name)
+        allowance = partial(Allowance, host.settings.dead_letter_burst)
+        self._allowances = defaultdict[str, Allowance](allowance)
 
     async def read(self, records: Iterable[tuple[Topic, Record]]) -> list[tuple[Record, Event]]:
         """The events that can be decoded."""
-        events = []
-        for topic, record in records:
+        batch, events = list(records), []
+        await self._gaps.report(record for _, record in batch)
+        for name, count in Counter(record.topic for _, record in batch).items():
+            self._allowances[name].earn(count)
+        for topic, record in batch:
             try:
                 events.append((record, decode(topic, record.headers or (), record.value)))
             except EventError as error:
@@ -52,6 +65,12 @@ class Intake:
 
     async def refuse(self, record: Record, reason: str) -> None:
         letter = dead_letter(record, self._service, reason)
+        if not self._allowances[record.topic].spend():
+            log.critical("Too many dead letters. Stopped at %s until a restart.", letter.origin)
+            metrics.STOPPED.labels(record.topic).set(1)
+            # Ending the process would restart it, with a new allowance. Leaving the group would
+            # hand the flood to another replica.
+            await asyncio.Event().wait()
         log.warning("Sending %s to dead letters", letter.origin)
         await self._persist(lambda: self._publisher.publish(letter))
         metrics.DEAD_LETTERS.labels(record.topic).inc()

@@ -6,7 +6,7 @@ agent that nobody has applied.
 
 from collections.abc import Container
 
-from prometheus_client import Counter, Histogram, disable_created_metrics
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 from trimtab.runtime.readings import Reading
 
@@ -24,6 +24,12 @@ def agent_label(agent: str, applied: Container[str]) -> str:
 
 EVENTS = Counter("trimtab_events", "Events consumed, redeliveries included.", ["topic"])
 DEAD_LETTERS = Counter("trimtab_dead_letters", "Events sent to dead letters.", ["topic"])
+STOPPED = Gauge(
+    "trimtab_consumer_stopped", "1 once a flood of dead letters has stopped a consumer.", ["topic"]
+)
+EXPIRED = Counter(
+    "trimtab_expired_events", "Events that Kafka deleted before they were read.", ["topic"]
+)
 LAG = Reading(
     "trimtab_consumer_lag_events", "Events past a group's committed offsets.", ["group", "topic"]
 )

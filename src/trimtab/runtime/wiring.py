@@ -77,4 +77,4 @@ async def connect(host: Host, outbox: Table) -> Wiring:
     survey_ledger(host, engine, "outbox", partial(outbox_age, outbox))
     host.spawn(agents.run())
     await agents.ready.wait()
-    return Wiring(host, engine, relay, Intake(host.name, publisher, is_transient), agents)
+    return Wiring(host, engine, relay, Intake(host, publisher, is_transient), agents)

@@ -135,6 +135,14 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             "It keeps its locks three times as long. Brokers refuse under 6 by default.",
         ),
     ] = 10.0
+    dead_letter_burst: Annotated[
+        int,
+        Meta(
+            ge=0,
+            description="Services: the dead letters, beyond a tenth of a topic's events, "
+            "that stop its consumer; 0 never stops it.",
+        ),
+    ] = 100
     retention_days: Annotated[
         float,
         Meta(ge=0, le=36500, description="Services: how long runs are kept; 0 is for ever."),

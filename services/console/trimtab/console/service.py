@@ -52,7 +52,7 @@ async def start(host: Host) -> None:
     notifier = Notifier(engine, targets, url)
     for endpoint in targets:
         host.spawn(notifier.deliver(endpoint, settings.tick_seconds))
-    intake = Intake(host.name, publisher, is_transient)
+    intake = Intake(host, publisher, is_transient)
     host.spawn(consume(host, intake, [DECISIONS], notifier.queue, batch_size=100), graceful=True)
     await host.stopping.wait()
     server.should_exit = True

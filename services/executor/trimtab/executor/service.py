@@ -12,7 +12,7 @@ from aiokafka.errors import KafkaConnectionError
 
 from trimtab.bus.backoff import delays
 from trimtab.bus.following import Mirror
-from trimtab.bus.publisher import open_publisher
+from trimtab.bus.publisher import Publisher, open_publisher
 from trimtab.executor.handlers import serves
 from trimtab.executor.prompt_agents import open_claude
 from trimtab.executor.worker import group_of, work
@@ -45,12 +45,12 @@ async def start(host: Host) -> None:
         except KafkaConnectionError:
             await asyncio.sleep(delay)
     claude = await open_claude(host)
-    host.spawn(_supervise(host, agents, claude, Intake(host.name, publisher)), graceful=True)
+    host.spawn(_supervise(host, agents, claude, publisher), graceful=True)
     host.ready = True
 
 
 async def _supervise(
-    host: Host, agents: Mirror[AgentRecord], claude: Claude, intake: Intake
+    host: Host, agents: Mirror[AgentRecord], claude: Claude, publisher: Publisher
 ) -> None:
     """A worker whose definition has changed finishes its tasks, and is then replaced."""
     workers: dict[str, _Worker] = {}
@@ -68,7 +68,7 @@ async def _supervise(
                     del workers[name]
         for name in wanted.keys() - workers.keys():
             log.info("Running the tasks of %s", name)
-            retire = asyncio.Event()
+            intake, retire = Intake(host, publisher, group=group_of(name)), asyncio.Event()
             working = partial(work, wanted[name], host.settings, claude, intake, retire)
             task = host.spawn(_once_importable(working, name, retire))
             workers[name] = _Worker(wanted[name], retire, task)
