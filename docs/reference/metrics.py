@@ -19,7 +19,7 @@ Each service serves `/metrics`. The [alerts](alerts.md) and the
 
 | Across replicas | What it is |
 |---|---|
-| `max` | A reading of the ledger or the broker, taken every ten ticks (10 s). Every replica reports the same, so a restart or a rebalance changes nothing. A replica that cannot read reports nothing. |
+| `max` | A reading of the ledger or the broker, taken every ten ticks (10 s), or less often if it takes over a tenth of that time. Every replica reports the same, so a restart or a rebalance changes nothing. A replica that cannot read reports nothing. |
 | `sum` | Counted by one process. Runs, scores and drops are counted after their transaction commits, and only if they are new, so a redelivery adds nothing. A crash loses what was not yet scraped. |
 
 Only an applied agent has its own `agent` label; all others share `_other`. No label names a

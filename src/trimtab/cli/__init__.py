@@ -2,14 +2,14 @@
 
 import sys
 
+from trimtab.cli import importing
+
 _DEMO_PACKAGES = {"huggingface_hub", "numpy", "onnxruntime", "tokenizers"}
 
 
 def main() -> None:
     try:
-        from trimtab.cli.app import app
-
-        app(prog_name="trimtab")
+        importing.lasting("trimtab.cli.app").app(prog_name="trimtab")
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]
         extra = "demo" if package in _DEMO_PACKAGES or "demo" in sys.argv[1:2] else "server"

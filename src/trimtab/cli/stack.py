@@ -1,6 +1,5 @@
 """Commands for the local stack and the services."""
 
-import importlib
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ from msgspec import structs
 from rich.console import RenderableType
 
 from trimtab import agentfile
-from trimtab.cli import agents, session, sign_in, terminal
+from trimtab.cli import agents, importing, session, sign_in, terminal
 from trimtab.cli.session import command, finish
 from trimtab.runtime import host
 from trimtab.settings import Settings
@@ -69,7 +68,7 @@ def serve(
     session.invocation.flags["port"] = port
     settings = _allowing(agent_files)
     settings.require("kafka")
-    start = importlib.import_module(f"trimtab.{service}.service").start
+    start = importing.lasting(f"trimtab.{service}.service").start
     if not host.serve(service, settings, start):
         raise typer.Exit(1)
 

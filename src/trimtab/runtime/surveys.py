@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 
 _TICKS = 10
 _TIMEOUT_SECONDS = 30
+_REST_PER_SECOND = 9
 
 _up: dict[tuple[str, ...], float] = {}
 
@@ -25,6 +27,14 @@ class Survey:
         self._name = name
         self._read = read
         self._last: Readings = {}
+
+    async def repeat(self, seconds: float) -> None:
+        """However many agents there are, a survey is busy for at most a tenth of the time."""
+        while True:
+            started = time.monotonic()
+            await self.take()
+            rest = _REST_PER_SECOND * (time.monotonic() - started) if _up[self._name,] else 0
+            await asyncio.sleep(max(seconds, rest))
 
     async def take(self) -> None:
         try:
@@ -41,7 +51,7 @@ class Survey:
 
 
 def survey(host: Host, name: str, read: Callable[[], Awaitable[Readings]]) -> None:
-    host.every(_TICKS * host.settings.tick_seconds, Survey(name, read).take)
+    host.spawn(Survey(name, read).repeat(_TICKS * host.settings.tick_seconds))
 
 
 def survey_ledger(

@@ -28,6 +28,8 @@ from trimtab.store import runs as stored
 from trimtab.store.tables import learner as tables
 from trimtab.store.tables.learner import inbox, outbox
 
+_LOOKS_PER_WINDOW = 6  # A look for drift costs a query for each series, and needs a new window.
+
 
 async def start(host: Host) -> None:
     wiring = await connect(host, outbox)
@@ -38,7 +40,8 @@ async def start(host: Host) -> None:
     api = await host.enter(MessagesApi(host.settings))
     claude = Claude(api, LedgerAccount(wiring.engine, tables.claude))
     host.every(host.settings.tick_seconds, Lessons(wiring, claude).start_due)
-    host.every(host.settings.tick_seconds, learner.detect_drift)
+    per_window = host.settings.window_seconds / _LOOKS_PER_WINDOW
+    host.every(max(host.settings.tick_seconds, per_window), learner.detect_drift)
     host.every(host.settings.tick_seconds, learner.erase)
     wiring.retain(forgetting.sweep)
     host.every(host.settings.tick_seconds, Rounds(wiring, claude).make)
