@@ -1,8 +1,22 @@
-"""Size limits. Each lets an event fit a Kafka broker's default limit of one mebibyte."""
+"""Limits on input, as docs/limits.md lists them."""
 
+# Each of these lets an event fit a Kafka broker's default limit of one mebibyte.
 EVENT_BYTES = 1_000_000
 CONTENT_BYTES = 448 * 1024  # A `versions` record carries two versions during an experiment.
 DEFINITION_BYTES = 900_000
 CASE_BYTES = 256 * 1024
 NESTING = 64
 ID_LENGTH = 200
+
+DATA_FILE_BYTES = 256 * 2**20
+FILE_BYTES = 4 * 2**20  # Any other file: an agent's, a candidate, a skill, tools or settings.
+REQUEST_BYTES = 32 * 2**20
+
+YAML_VALUES = 200_000
+YAML_NESTING = NESTING // 2  # An event wraps a definition in a few more levels.
+DECLARED = 500  # Of strategies, verifiers, protected texts, and variables' columns.
+PROBLEMS = 20
+
+PATTERN_INSTRUCTIONS = 10_000
+SCHEMA_STEPS = 50_000
+SCHEMA_STEPS_PER_BYTE = 2

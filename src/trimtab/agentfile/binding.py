@@ -10,7 +10,9 @@ import msgspec
 from msgspec import inspect as types
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from trimtab.agentfile.nodes import NodeError, entries, is_null, line_of, plain
+from trimtab.datasets.nodes import NodeError, entries, is_null, line_of, plain
+from trimtab.schemas.definition import Strategy
+from trimtab.schemas.routing import Routing
 from trimtab.strategies.problems import did_you_mean
 
 KeyPath = tuple[str, ...]
@@ -36,6 +38,11 @@ def bind(node: Node, wanted: types.Type, path: KeyPath = ()) -> Any:
             if (value := _scalar(node.value, option)) is not None:
                 return value
     raise _error(node, path, f"must be {_expectation(wanted)}{_found(node)}")
+
+
+def bind_routing(node: Node, path: KeyPath) -> Any:
+    """A routing table's type depends on its strategy's kind, so no field declares it."""
+    return bind(node, types.type_info(Routing), path)
 
 
 def _mapping(node: Node, shapes: list[types.StructType | types.DictType], path: KeyPath) -> Any:
@@ -64,6 +71,8 @@ def _mapping(node: Node, shapes: list[types.StructType | types.DictType], path: 
     for name, field in fields.items():
         if field.required and name not in bound:
             raise _error(node, path, f'needs "{name}".', code="missing_key")
+    if shape.cls is Strategy and bound["kind"] == "routing":
+        bound["content"] = bind_routing(given["content"][1], (*path, "content"))
     return bound
 
 

@@ -8,16 +8,14 @@ from typing import Any
 import msgspec
 from yaml import MappingNode, Node, ScalarNode
 
-from trimtab.agentfile import nodes
-from trimtab.agentfile.binding import bind
+from trimtab.agentfile.binding import bind, bind_routing
 from trimtab.agentfile.validation import validate
-from trimtab.datasets import DataError, read_text
+from trimtab.datasets import DataError, nodes, read_text
+from trimtab.schemas import limits
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import Kind
 from trimtab.strategies.problems import Problem
 from trimtab.strategies.template import Template
-
-_FILE_BYTES = 4 * 2**20
 
 
 class DefinitionError(ValueError):
@@ -50,13 +48,16 @@ def from_mapping(fields: Mapping[str, Any]) -> Definition:
 def read_content(path: str | Path, kind: Kind) -> Any:
     """A candidate's content: a prompt is the file's text, and any other kind is YAML or JSON."""
     with _reading(path) as text:
-        return text if kind == "prompt" else nodes.plain(nodes.compose(text))
+        if kind == "prompt":
+            return text
+        root = nodes.compose(text)
+        return bind_routing(root, ("content",)) if kind == "routing" else nodes.plain(root)
 
 
 @contextmanager
 def _reading(path: str | Path) -> Iterator[str]:
     try:
-        yield read_text(Path(path), limit=_FILE_BYTES)
+        yield read_text(Path(path), limit=limits.FILE_BYTES)
     except DataError as error:
         raise DefinitionError([Problem("unreadable", str(error))]) from None
     except nodes.NodeError as error:

@@ -26,31 +26,55 @@ BUILT_IN_LEARNERS: dict[str, tuple[Kind, ...]] = {
 
 
 def validate(definition: Definition) -> list[Problem]:
-    problems = [*_whole(definition), *_objective(definition), *claude.check(definition)]
-    problems += kinds.check_privacy(definition)
-    for name, verifier in definition.verifiers.items():
-        problems += _about("verifier", name, _verifier(verifier))
-    for name, strategy in definition.strategies.items():
-        problems += _about("strategy", name, _strategy(strategy))
-        problems += _about("strategy", name, _learner(definition, strategy))
-        problems += _about("strategy", name, kinds.check_strategy(definition, name))
-        problems += _plan(definition, name)
-    problems += _skills(definition)
-    return list(dict.fromkeys(problems))
+    """The first problems only: finding advice for each of thousands would take minutes."""
+    if past_limits := list(_past_limits(definition)):
+        return past_limits
+    problems: dict[Problem, None] = {}
+    for problem in _problems(definition):
+        problems[problem] = None
+        if len(problems) == limits.PROBLEMS:
+            break
+    return list(problems)
 
 
-def _about(noun: str, name: str, problems: Iterator[Problem]) -> list[Problem]:
-    section = "strategies" if noun == "strategy" else "verifiers"
-    return [
-        Problem(p.code, f'{noun} "{name}" {p.message}', (section, name, *p.path)) for p in problems
-    ]
-
-
-def _whole(definition: Definition) -> Iterator[Problem]:
+def _past_limits(definition: Definition) -> Iterator[Problem]:
     size = len(msgspec.json.encode(definition))
     if size > limits.DEFINITION_BYTES:
         limit = f"the limit is {limits.DEFINITION_BYTES:,}"
         yield Problem("too_large", f"the definition is {size:,} bytes; {limit}.")
+    counts = {
+        "strategies": len(definition.strategies),
+        "verifiers": len(definition.verifiers),
+        "protected texts": sum(len(s.protected) for s in definition.strategies.values()),
+    }
+    for noun, count in counts.items():
+        if count > limits.DECLARED:
+            message = f"the agent has {count:,} {noun}; the limit is {limits.DECLARED}."
+            yield Problem("too_large", message)
+
+
+def _problems(definition: Definition) -> Iterator[Problem]:
+    yield from _whole(definition)
+    yield from _objective(definition)
+    yield from claude.check(definition)
+    yield from kinds.check_privacy(definition)
+    for name, verifier in definition.verifiers.items():
+        yield from _about("verifier", name, _verifier(verifier))
+    for name, strategy in definition.strategies.items():
+        yield from _about("strategy", name, _strategy(strategy))
+        yield from _about("strategy", name, _learner(definition, strategy))
+        yield from _about("strategy", name, kinds.check_strategy(definition, name))
+        yield from _plan(definition, name)
+    yield from _skills(definition)
+
+
+def _about(noun: str, name: str, problems: Iterator[Problem]) -> Iterator[Problem]:
+    section = "strategies" if noun == "strategy" else "verifiers"
+    for p in problems:
+        yield Problem(p.code, f'{noun} "{name}" {p.message}', (section, name, *p.path))
+
+
+def _whole(definition: Definition) -> Iterator[Problem]:
     evaluation, execution = definition.evaluation, definition.execution
     if fraction(evaluation.reserve) >= 1:
         message = "evaluation.reserve must be below 100%, or learners have nothing to read."

@@ -12,7 +12,7 @@ from trimtab.datasets.records import parse_json
 from trimtab.datasets.table import Table
 from trimtab.datasets.text import quoted
 from trimtab.schemas.cases import Case
-from trimtab.schemas.limits import CASE_BYTES, ID_LENGTH
+from trimtab.schemas.limits import CASE_BYTES, DECLARED, ID_LENGTH
 
 _KNOWN = columns.TEXT | columns.LABEL | {"id", "variables"}
 _VARIABLE_COLUMN = re.compile(r"\s*(variables)\s*\.\s*(\S.*)", re.IGNORECASE)
@@ -60,6 +60,9 @@ def _variable_columns(table: Table) -> dict[str, int]:
             # Capitals in the prefix show that the whole header was capitalised, the name too.
             if named.setdefault(name if prefix.islower() else name.lower(), index) != index:
                 raise table.error(None, f"the column {quoted(column)} is repeated. Remove one.")
+    if len(named) > DECLARED:
+        advice = "Put them into one column, 'variables'."
+        raise table.error(None, f"over {DECLARED} variables have columns. {advice}")
     return named
 
 

@@ -58,9 +58,9 @@ class Delimited:
             for cells in reader:
                 # Files that were joined repeat their header.
                 if "".join(cells).strip() and cells != self._header.cells:
-                    if len(cells) != width:
-                        cells = self._fit(cells, line)
-                    yield line, [None if i is None else cells[i].strip() or None for i in columns]
+                    if len(cells) > width:
+                        self._check_excess(cells, line)
+                    yield line, [_cell(cells, column) for column in columns]
                 line = skipped + reader.line_num + 1
         except csv.Error as error:
             raise DataError.at(
@@ -70,7 +70,7 @@ class Delimited:
                 'Put the whole cell in quotes, and write each quote inside it as "".',
             ) from error
 
-    def _fit(self, cells: list[str], line: int) -> list[str]:
+    def _check_excess(self, cells: list[str], line: int) -> None:
         width = len(self.columns)
         if "".join(cells[width:]).strip():
             raise DataError.at(
@@ -79,7 +79,10 @@ class Delimited:
                 f"the row has {len(cells)} cells, but the header names {width}. "
                 f"Put quotes around a cell that holds {self.separator!r}, or name the column.",
             )
-        return cells + [""] * (width - len(cells))
+
+
+def _cell(cells: list[str], column: int | None) -> str | None:
+    return None if column is None or column >= len(cells) else cells[column].strip() or None
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from trimtab.datasets.columns import key
+from trimtab.datasets.slips import likely_cause
 from trimtab.datasets.text import DataError, quoted
 from trimtab.schemas.limits import NESTING
 
@@ -15,6 +16,10 @@ _GAP = re.compile(r"[\s\ufeff]*")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _USUAL_WRAPPERS = ("data", "rows", "records", "items", "cases", "examples")
 _TOO_DEEP = f"the JSON is nested more than {NESTING} levels deep"
+
+
+class RepeatedKeyError(ValueError):
+    """A JSON object has one key twice."""
 
 
 class Records:
@@ -37,7 +42,7 @@ class Records:
 
 def parse_json(text: str) -> object:
     """One JSON value, by the same rules as a file's. Raises ValueError."""
-    value, end = _decode(text, 0)
+    value, end = _decode(text, len(text) - len(text.lstrip()))
     if text[end:].strip():
         raise json.JSONDecodeError("Extra data", text, end)
     return value
@@ -91,9 +96,10 @@ class _Scanner:
         try:
             value, end = _decode(self._text, self._position)
         except json.JSONDecodeError as error:
+            advice = likely_cause(self._text, error.lineno) or " Correct it."
             raise self._error(
                 f"the JSON that starts here is not valid (line {error.lineno}, "
-                f"column {error.colno}: {error.msg.removesuffix(' at')}). Correct it."
+                f"column {error.colno}: {error.msg.removesuffix(' at')}).{advice}"
             ) from None
         except ValueError as error:
             raise self._error(f"{error}. Correct this row.") from None
@@ -129,16 +135,17 @@ def _wrapper_key(row: dict[str, Any], known: Set[str]) -> str | None:
     return arrays[0] if len(arrays) == 1 else None
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook`. Left to itself, a parser keeps the last value in silence."""
     members = dict(pairs)
     if len(members) < len(pairs):
         [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
-        raise ValueError(f"the key {quoted(name)} is repeated")
+        raise RepeatedKeyError(f"the key {quoted(name)} is repeated")
     return members
 
 
 # Python writes NaN and Infinity where JSON has no number. They mean a missing value.
-_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=lambda _name: None)
+_DECODER = json.JSONDecoder(object_pairs_hook=without_repeats, parse_constant=lambda _name: None)
 
 
 def _decode(text: str, start: int) -> tuple[object, int]:

@@ -7,9 +7,9 @@ from pathlib import Path
 from trimtab.datasets.columns import key
 from trimtab.datasets.delimited import Delimited
 from trimtab.datasets.records import Records
+from trimtab.datasets.slips import FENCE
 from trimtab.datasets.text import DataError, quoted, read_text
-
-FILE_BYTES = 256 * 2**20
+from trimtab.schemas import limits
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
@@ -21,7 +21,9 @@ class Table:
 
     def __init__(self, path: Path | str, known: Set[str]) -> None:
         self._path = Path(path)
-        text = read_text(path, limit=FILE_BYTES)
+        text = read_text(path, limit=limits.DATA_FILE_BYTES)
+        if text.startswith("```"):  # It would pass for a title, and its closing line for a row.
+            raise self.error(1, f"this line {FENCE}")
         is_json = self._path.suffix.lower() in _JSON_SUFFIXES or _JSON_START.match(text)
         self._source = (Records if is_json else Delimited)(self._path, text, known)
         self.columns = self._source.columns

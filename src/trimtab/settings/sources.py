@@ -1,6 +1,7 @@
 """Reads settings from where they can be given."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +10,9 @@ from typing import Any, get_args, get_origin
 import msgspec
 from msgspec import structs
 
+from trimtab.datasets import DataError, read_text
+from trimtab.datasets.slips import likely_cause
+from trimtab.schemas import limits
 from trimtab.settings.values import SECRETS, Settings, SettingsError
 
 _DEFAULT_FILE = "trimtab.toml"
@@ -60,9 +64,15 @@ def _from_file(named: str | Path | None) -> dict[str, Any]:
     if not named and not path.is_file():
         return {}
     try:
-        return _checked(tomllib.loads(path.read_text(encoding="utf-8-sig")), str(path))
-    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
-        raise SettingsError(f"{path}: cannot read the settings: {error}") from None
+        text = read_text(path, limit=limits.FILE_BYTES)
+        values = tomllib.loads(text)
+    except DataError as error:
+        raise SettingsError(str(error)) from None
+    except (ValueError, RecursionError) as error:
+        line = re.search(r"at line (\d+)", str(error))
+        advice = likely_cause(text, int(line[1])) if line else ""
+        raise SettingsError(f"{path}: this is not valid TOML: {error}.{advice}") from None
+    return _checked(values, str(path))
 
 
 def _from_variables(environ: Mapping[str, str]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from trimtab.datasets import DataError, read_text
+from trimtab.datasets.records import RepeatedKeyError, without_repeats
+from trimtab.datasets.slips import likely_cause
 from trimtab.schemas import limits
 from trimtab.skills.episodes import UNRECORDED_TOKENS, Call, Episode
 from trimtab.skills.values import plain, tokens
 
-_FILE_BYTES = 256 * 2**20
 _SHAPE = 'Give a list of messages, or an object with "messages", for each conversation.'
 _BETWEEN_DOCUMENTS = re.compile(r"[\s,\ufeff]*")
 _ERROR_TEXT = re.compile(r"\s*error\b", re.IGNORECASE)
@@ -53,7 +55,7 @@ class _Message(Struct):
 
 def read_conversations(path: Path) -> list[Episode]:
     """Every conversation in a file of JSON or JSON Lines."""
-    return parse_conversations(read_text(path, limit=_FILE_BYTES), str(path))
+    return parse_conversations(read_text(path, limit=limits.DATA_FILE_BYTES), str(path))
 
 
 def parse_conversations(text: str, source: str) -> list[Episode]:
@@ -73,7 +75,7 @@ def parse_conversations(text: str, source: str) -> list[Episode]:
 
 def _documents(text: str, source: str) -> Iterator[tuple[str, Any]]:
     """Each top-level value with its line, however the values are spread over lines."""
-    decoder = json.JSONDecoder()
+    decoder = json.JSONDecoder(object_pairs_hook=without_repeats)
     line, counted, end = 1, 0, 0
     while (gap := _BETWEEN_DOCUMENTS.match(text, end)) and gap.end() < len(text):
         line, counted = line + text.count("\n", counted, gap.end()), gap.end()
@@ -81,10 +83,13 @@ def _documents(text: str, source: str) -> Iterator[tuple[str, Any]]:
             document, end = decoder.raw_decode(text, gap.end())
             document = _checked(document)
         except json.JSONDecodeError as error:
+            advice = likely_cause(text, error.lineno) or " Give JSON or JSON Lines."
             raise DataError(
-                f"{source}:{error.lineno}: this is not JSON ({error.msg}, column {error.colno}). "
-                "Give JSON or JSON Lines."
+                f"{source}:{error.lineno}: this is not JSON ({error.msg}, column {error.colno})."
+                + advice
             ) from None
+        except RepeatedKeyError as error:
+            raise DataError(f"{source}:{line}: {error}. Remove one.") from None
         except (RecursionError, ValueError):
             raise DataError(
                 f"{source}:{line}: a value is nested deeper than {limits.NESTING} levels, "
@@ -138,16 +143,17 @@ class _Transcript:
 
     def __init__(self, context: int) -> None:
         self.calls: list[Call] = []
-        self._waiting: list[tuple[object, int, bool]] = []
+        self._waiting: defaultdict[object, deque[int]] = defaultdict(deque)
+        self._unanswered: dict[int, bool] = {}  # Whether each one's arguments could be read.
         self._context = context
-        self._heard = ""
+        self._heard: list[str] = []
 
     def add(self, message: _Message, turn: int) -> None:
         role = message.role.strip().lower()
         if role in ("tool", "function"):
             self._answer(message.tool_call_id, message.content, failed=False)
         elif role == "assistant":
-            self._waiting = []
+            self._waiting.clear()
             for key, function in _requests(message):
                 self._ask(key, function, turn)
         elif role == "user":
@@ -155,7 +161,7 @@ class _Transcript:
                 if block.type == "tool_result":
                     self._answer(block.tool_use_id, block.content, failed=bool(block.is_error))
                 elif block.text:
-                    self._heard += f"{block.text}\n"
+                    self._heard.append(f"{block.text}\n")
         elif role not in ("system", "developer"):
             raise msgspec.ValidationError(f"unknown role {message.role[:40]!r}")
         self._context += tokens(message.content or "")
@@ -163,25 +169,29 @@ class _Transcript:
     def _ask(self, key: object, function: _Function, turn: int) -> None:
         arguments = plain(function.arguments or {})
         readable = isinstance(arguments, dict)
-        self._waiting.append((key, len(self.calls), readable))
+        self._unanswered[len(self.calls)] = readable
+        for awaited in {key, None}:  # A result with no id is for the first call that has none yet.
+            self._waiting[awaited].append(len(self.calls))
         self.calls.append(
             Call(
                 tool=function.name,
                 arguments=arguments if readable else {},
                 turn=turn,
                 tokens=self._context,
-                heard=self._heard,
+                heard="".join(self._heard),
                 complete=False,
             )
         )
-        self._heard = ""
+        self._heard.clear()
 
     def _answer(self, key: object, content: Any, *, failed: bool) -> None:
-        entry = next((entry for entry in self._waiting if key in (entry[0], None)), None)
-        if entry is None:
+        waiting = self._waiting[key]
+        while waiting and waiting[0] not in self._unanswered:
+            waiting.popleft()
+        if not waiting:
             return
-        self._waiting.remove(entry)
-        _, index, readable = entry
+        index = waiting.popleft()
+        readable = self._unanswered.pop(index)
         result = _result(content)
         failed = failed or _reports_error(result)
         self.calls[index] = replace(

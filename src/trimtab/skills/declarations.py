@@ -1,18 +1,16 @@
 """Reads a file that declares tools' effects."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import yaml
+from yaml import MappingNode, Node, SequenceNode
 
-from trimtab.datasets import DataError, read_text
+from trimtab.datasets import nodes, read_text
+from trimtab.schemas import limits
 from trimtab.schemas.fields import Label
 from trimtab.schemas.skills import Tool
-from trimtab.skills.values import plain
 
-_FILE_BYTES = 2**20
 _SHAPE = "Write `NAME: {effect: read}` or `NAME: {effect: write, system: S, undo: {tool: T}}`."
 # An API's tool definitions can serve as the file, once effects are added to them.
 _API_FIELDS = {
@@ -32,54 +30,34 @@ class _Named(msgspec.Struct):
 
 def read_tools(path: Path) -> dict[str, Tool]:
     """Declarations by name, from YAML or JSON: a mapping by name or a list, maybe under `tools`."""
-    text = read_text(path, limit=_FILE_BYTES)
-    try:
-        document = plain(text)
-        if isinstance(document, str):
-            document = yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise DataError(f"{path}: this is neither YAML nor JSON. {error}") from None
-    with suppress(yaml.YAMLError, RecursionError):  # Such as JSON with a character that YAML bars.
-        _refuse_repeats(path, text)
-    if isinstance(document, dict) and document.keys() == {"tools"}:
-        document = document["tools"]
-    if isinstance(document, dict):
-        document = [_named(name, entry) for name, entry in document.items()]
-    if not isinstance(document, list):
-        raise DataError(f"{path}: there are no tools. {_SHAPE}")
     tools: dict[str, Tool] = {}
-    for number, entry in enumerate(document, 1):
-        try:
-            name, tool = _tool(entry)
-        except msgspec.ValidationError as error:
-            raise DataError(f"{path}: tool {number} is invalid ({error}). {_SHAPE}") from None
-        if tools.setdefault(name, tool) is not tool:
-            raise DataError(f"{path}: {name!r} is declared twice. Remove one.")
+    with nodes.reported(path):
+        for line, entry in _entries(nodes.compose(read_text(path, limit=limits.FILE_BYTES))):
+            try:
+                name, tool = _tool(entry)
+            except msgspec.ValidationError as error:
+                message = f"this tool is invalid ({error}). {_SHAPE}"
+                raise nodes.NodeError("invalid", line, message) from None
+            if tools.setdefault(name, tool) is not tool:
+                raise nodes.NodeError("invalid", line, f"{name!r} is declared twice. Remove one.")
     return tools
 
 
-def _refuse_repeats(path: Path, text: str) -> None:
-    """Both parsers would keep the last value, and so could turn a write into a read."""
-    # JSON is YAML, but for the tabs that may indent it.
-    pending, seen = [yaml.compose(text.replace("\t", " "), Loader=yaml.SafeLoader)], set()
-    while pending:
-        node = pending.pop()
-        if id(node) in seen:
-            continue
-        seen.add(id(node))
-        if isinstance(node, yaml.SequenceNode):
-            pending += node.value
-        elif isinstance(node, yaml.MappingNode):
-            keys = set()
-            for key, value in node.value:
-                if (name := str(key.value)) in keys:
-                    line = key.start_mark.line + 1
-                    raise DataError(f"{path}:{line}: {name!r} is given twice. Remove one.")
-                keys.add(name)
-                pending.append(value)
+def _entries(root: Node) -> list[tuple[int, Any]]:
+    """Each tool's fields, with their line."""
+    if isinstance(root, MappingNode) and (keys := nodes.entries(root)).keys() == {"tools"}:
+        _, root = keys["tools"]
+    if isinstance(root, SequenceNode):
+        return [(nodes.line_of(item), nodes.plain(item)) for item in root.value]
+    if isinstance(root, MappingNode):
+        return [
+            (nodes.line_of(key), _named(name, nodes.plain(value)))
+            for name, (key, value) in nodes.entries(root).items()
+        ]
+    raise nodes.NodeError("invalid", nodes.line_of(root), f"there are no tools. {_SHAPE}")
 
 
-def _named(name: Any, entry: Any) -> dict[str, Any]:
+def _named(name: str, entry: Any) -> dict[str, Any]:
     return {"name": name, **(entry if isinstance(entry, dict) else {"effect": entry})}
 
 

@@ -12,15 +12,16 @@ import msgspec
 import yaml
 from msgspec import Struct
 
-from trimtab.datasets import DataError, read_text
+from trimtab.datasets import DataError, nodes, read_text
+from trimtab.datasets.records import parse_json
+from trimtab.schemas import limits
 from trimtab.schemas.skills import Skill
 from trimtab.skills.generation import describe_step
 from trimtab.skills.validation import check
 
-_FILE_BYTES = 2 * 2**20
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*\n", re.DOTALL)
 _BLOCK = "json trimtab-skill"
-_FENCE = f"\n```{_BLOCK}\n"
+_PROCEDURE = re.compile(rf"^```{_BLOCK}[ \t]*\n(.*?)(?:^```|\Z)", re.DOTALL | re.MULTILINE)
 
 
 class SkillFile(Struct, frozen=True, kw_only=True):
@@ -74,7 +75,7 @@ def export_skill(file: SkillFile) -> str:
         *(f"{number}. `{step}`" for number, step in enumerate(steps, 1)),
         "",
         f"Risk: {skill.risk}. trimtab imports the procedure below, not the list above.",
-        _FENCE + msgspec.json.format(msgspec.json.encode(procedure)).decode(),
+        f"\n```{_BLOCK}\n" + msgspec.json.format(msgspec.json.encode(procedure)).decode(),
         "```",
     ]
     return "\n".join(lines) + "\n"
@@ -83,29 +84,43 @@ def export_skill(file: SkillFile) -> str:
 def import_skill(path: Path) -> SkillFile:
     """Reads a SKILL.md, or the one in a folder. The skill has passed its tests."""
     path = path / "SKILL.md" if path.is_dir() else path
-    text = read_text(path, limit=_FILE_BYTES)
+    text = read_text(path, limit=limits.FILE_BYTES)
     head = _FRONT_MATTER.match(text)
     if head is None:
         raise DataError(f"{path}:1: there is no front matter. Start the file with a line of ---.")
-    _, fence, rest = text[head.end() :].partition(_FENCE)
-    if not fence:
+    block = _PROCEDURE.search(text, head.end())
+    if block is None:
         raise DataError(
             f"{path}: there is no `{_BLOCK}` block. Prose alone cannot be "
             "run: import a file that trimtab exported."
         )
+    with nodes.reported(path):
+        front_matter = _as_text(nodes.compose(_in_place(head)))
     try:
-        file = _parse(head.group(1), rest.partition("\n```")[0])
-    except (yaml.YAMLError, msgspec.MsgspecError, ValueError, RecursionError) as error:
+        file = _parse(front_matter, parse_json(_in_place(block)))
+    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise DataError(f"{path}: this is not a valid skill. {error}") from None
     if problems := check(file.skill):
         raise DataError(f"{path}: the skill {problems[0]}")
     return file
 
 
-def _parse(front_matter: str, procedure: str) -> SkillFile:
-    front = msgspec.convert(yaml.safe_load(front_matter), _FrontMatter, strict=False)
+def _in_place(part: re.Match[str]) -> str:
+    """A part of the file, on the lines that it has there, so that an error names the right one."""
+    return "\n" * part.string.count("\n", 0, part.start(1)) + part[1]
+
+
+def _as_text(node: yaml.Node) -> Any:
+    """The format's values are all text, quoted or not."""
+    if isinstance(node, yaml.MappingNode):
+        return {key: _as_text(value) for key, (_, value) in nodes.entries(node).items()}
+    return node.value if isinstance(node, yaml.ScalarNode) else nodes.plain(node)
+
+
+def _parse(front_matter: object, procedure: object) -> SkillFile:
+    front = msgspec.convert(front_matter, _FrontMatter, strict=False)
     metadata = front.metadata
-    fields = msgspec.json.decode(procedure, type=dict[str, Any]) | {
+    fields = msgspec.convert(procedure, dict[str, Any]) | {
         "name": front.name,
         "description": front.description,
         "lineage": {

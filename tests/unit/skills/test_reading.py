@@ -150,8 +150,9 @@ def test_tools_are_declared_by_name_or_in_a_list(tmp_path, text):
         ("a: {efect: read}", "efect"),
         ("a: reed", "reed"),
         ("[{name: a}, {name: a}]", "twice"),
-        ("", "no tools"),
-        ("a: [", "neither"),
+        ("", "is empty"),
+        ("read", "no tools"),
+        ("a: [", "not valid YAML"),
     ],
 )
 def test_a_mistake_in_a_declaration_is_named(tmp_path, text, cause):

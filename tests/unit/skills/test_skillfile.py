@@ -15,7 +15,7 @@ FILE = SkillFile(skill=replace(FOUND.skill, lineage=LINEAGE), version=3)
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)
-@given(st.text(min_size=1))
+@given(st.text(st.characters(codec="utf-8", min_codepoint=1), min_size=1))  # No event holds a NUL.
 @example('Use when: a # b\n---\nname: "x"\n```json trimtab-skill\n\\----\x85\u2028')
 def test_any_description_leaves_valid_front_matter_and_comes_back(tmp_path_factory, description):
     file = replace(FILE, skill=replace(FILE.skill, description=description))

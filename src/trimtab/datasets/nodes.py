@@ -1,23 +1,28 @@
 """YAML as a tree of nodes, within limits. Nodes keep their text and their line."""
 
+import json
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
+from trimtab.datasets.slips import PASTED, likely_cause
+from trimtab.datasets.text import DataError
 from trimtab.schemas import limits
 
-MAX_NODES = 200_000
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 _INTEGER = re.compile(r"[-+]?(0|[1-9]\d{0,17})")
 _FLOAT = re.compile(r"[-+]?((0|[1-9]\d*)\.\d*|\.\d+|[1-9]\d*(?=[eE]))([eE][-+]?\d+)?")
-_SLIPS = {
-    re.compile(r"^ *\t"): "is indented with a tab. Use spaces.",
-    re.compile(r"^```"): "is a Markdown fence. Delete it.",
-    re.compile(r"^ *\xa0|[:-]\xa0"): "has a no-break space. Use a plain one.",
-}
+_SLIPS = {re.compile(r"^ *\t"): "is indented with a tab. Use spaces.", **PASTED}
+_UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_ONLY_IN_JSON = re.compile(
+    r"\\\\|\\ud[89ab]..\\ud[c-f]..|[\x7f-\x9f\u2028\u2029\ufffe\uffff]", re.IGNORECASE
+)
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -31,28 +36,45 @@ def line_of(node: Node) -> int:
     return int(node.start_mark.line) + 1
 
 
+@contextmanager
+def reported(path: Path) -> Iterator[None]:
+    """Turns a NodeError into a DataError that names the file."""
+    try:
+        yield
+    except NodeError as error:
+        raise DataError.at(path, error.line, str(error)) from None
+
+
 def compose(text: str) -> Node:
+    """The one document in a text of YAML or JSON."""
+    text = _json_as_yaml(text)
+    if found := _UNPRINTABLE.search(text):
+        message = f"there is a control character, {found[0]!a}, which YAML bars. Remove it."
+        raise NodeError("syntax", text.count("\n", 0, found.start()) + 1, message)
     try:
         _check_limits(text)
         root: Node | None = yaml.compose(text, Loader=_Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        message = f"this is not valid YAML: {error.problem}.{_likely_cause(text, line)}"
+        message = f"this is not valid YAML: {error.problem}.{likely_cause(text, line, _SLIPS)}"
         raise NodeError("syntax", line, message) from None
-    except yaml.YAMLError as error:
-        raise NodeError("syntax", 1, f"this is not valid YAML: {error}.") from None
     if root is None:
         raise NodeError("syntax", 1, "the file is empty.")
     return root
 
 
-def _likely_cause(text: str, line: int) -> str:
-    """A slip that is hard to see, on the line where the parser stopped or the one before."""
-    for number, written in enumerate(text.split("\n")[:line], 1):
-        for slip, advice in _SLIPS.items():
-            if number >= line - 1 and slip.search(written):
-                return f" Line {number} {advice}"
-    return ""
+def _json_as_yaml(text: str) -> str:
+    """JSON is YAML, but for its tabs, its escapes of emoji and a few raw characters."""
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    return _ONLY_IN_JSON.sub(_yaml_escape, text).replace("\t", " ")
+
+
+def _yaml_escape(found: re.Match[str]) -> str:
+    character = json.loads(f'"{found[0]}"')
+    return rf"\U{ord(character):08x}"
 
 
 def _check_limits(text: str) -> None:
@@ -70,6 +92,8 @@ def _check_limits(text: str) -> None:
             height = max(heights) + 1
             anchors[anchor] = total - start, height
         elif isinstance(event, yaml.ScalarEvent):
+            if "\0" in event.value:
+                raise NodeError("invalid", line, "a NUL character cannot be stored. Remove it.")
             size = 1 + len(event.value) // 16  # Long text counts too, or aliases could multiply it.
             anchors[event.anchor] = size, 0
             total += size
@@ -80,11 +104,11 @@ def _check_limits(text: str) -> None:
             total += size
         if open_nodes and height:
             open_nodes[-1][2].append(height)
-        if total > MAX_NODES:
-            raise NodeError("too_large", line, f"the file expands to over {MAX_NODES:,} values.")
-        # An event wraps a definition in a few more levels, and has to stay within the limit.
-        if len(open_nodes) + height > limits.NESTING // 2:
-            raise NodeError("too_large", line, f"nested over {limits.NESTING // 2} levels deep.")
+        if total > limits.YAML_VALUES:
+            message = f"the file expands to over {limits.YAML_VALUES:,} values."
+            raise NodeError("too_large", line, message)
+        if len(open_nodes) + height > limits.YAML_NESTING:
+            raise NodeError("too_large", line, f"nested over {limits.YAML_NESTING} levels deep.")
 
 
 def entries(node: MappingNode) -> dict[str, tuple[Node, Node]]:
@@ -99,7 +123,8 @@ def entries(node: MappingNode) -> dict[str, tuple[Node, Node]]:
             for source in value.value if isinstance(value, SequenceNode) else [value]:
                 if not isinstance(source, MappingNode):
                     raise NodeError("invalid", line_of(key), "<< can only merge a mapping.")
-                merged = entries(source) | merged
+                for name, entry in entries(source).items():
+                    merged.setdefault(name, entry)
         elif key.value in own:
             first = line_of(own[key.value][0])
             message = f'"{key.value}" is given twice (first on line {first}). Keep one.'
