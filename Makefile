@@ -29,7 +29,7 @@ browser:  ## Chromium for the console's tests: Debian's, if there is none and th
 		|| { echo "Install chromium, or name a Chrome in TRIMTAB_TEST_CHROMIUM." >&2; exit 1; }
 
 test: setup browser  ## Every test; starts its own Kafka and PostgreSQL
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 live: setup  ## The prompt example on the hosted API; spends ANTHROPIC_API_KEY
 	TRIMTAB_TEST_CLAUDE_KEY="$$ANTHROPIC_API_KEY" $(BIN)/pytest -s tests/live/check_models.py -k hosted
