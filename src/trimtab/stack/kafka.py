@@ -21,7 +21,7 @@ _JAVA_OPTIONS = (
     "-Xms64m",
     "-Xmx512m",
     "-XX:+UseSerialGC",
-    "-XX:TieredStopAtLevel=1",  # On a laptop, the optimising compiler takes more than it saves.
+    "-XX:TieredStopAtLevel=1",  # A quick start and idle cores matter more here than peak speed.
     "-XX:+ExitOnOutOfMemoryError",
     "-XX:-UsePerfData",
     "-Djava.net.preferIPv4Stack=true",
