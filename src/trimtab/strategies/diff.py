@@ -1,12 +1,13 @@
 """What changed between two versions."""
 
-import difflib
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+
+from trimtab.strategies.alignment import matches
 
 
 class Line(Struct, frozen=True):
@@ -32,10 +33,12 @@ def describe(lines: list[Line]) -> str:
 
 def _text(before: str, after: str) -> Iterator[Line]:
     old, new = before.splitlines(), after.splitlines()
-    for tag, i, j, k, m in difflib.SequenceMatcher(None, old, new).get_opcodes():
-        yield from (Line("same" if tag == "equal" else "removed", line) for line in old[i:j])
-        if tag != "equal":
-            yield from (Line("added", line) for line in new[k:m])
+    at_old = at_new = 0
+    for i, j, size in matches(old, new):
+        yield from (Line("removed", line) for line in old[at_old:i])
+        yield from (Line("added", line) for line in new[at_new:j])
+        yield from (Line("same", line) for line in old[i : i + size])
+        at_old, at_new = i + size, j + size
 
 
 def _structure(before: Any, after: Any, path: str) -> Iterator[Line]:

@@ -1,6 +1,7 @@
 """Guards: the static checks that a candidate passes before anything is measured."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -23,13 +24,14 @@ def check_content(content: Any, declared: Strategy) -> list[Problem]:
     size = len(msgspec.json.encode(content))
     if size > limits.CONTENT_BYTES:
         return [Problem("too_large", f"is {size:,} bytes; the limit is {limits.CONTENT_BYTES:,}.")]
-    prose = [squeeze(text) for text in texts(content)]
+    # No squeezed text holds a line break, so none is found across two.
+    prose = "\n".join(map(squeeze, texts(content)))
     return [
-        *RULES[declared.kind].check(content, declared),
+        *islice(RULES[declared.kind].check(content, declared), limits.PROBLEMS),
         *(
             Problem("protected_text", f'lacks the protected text "{protected}"')
             for protected in declared.protected
-            if not any(squeeze(protected) in text for text in prose)
+            if squeeze(protected) not in prose
         ),
     ]
 
@@ -58,7 +60,7 @@ def _check_change(
 ) -> Iterator[Problem]:
     declared, own = definition.strategy(strategy), definition.privacy.patterns
     rules = RULES[declared.kind]
-    yield from rules.check_change(parent, content, declared)
+    yield from islice(rules.check_change(parent, content, declared), limits.PROBLEMS)
     yield from verifier.check_fields(definition, strategy, content)
 
     before, after = rules.weight(parent), rules.weight(content)

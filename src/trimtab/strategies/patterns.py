@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import Any
 
+from trimtab.schemas import limits
+
 
 class PatternError(ValueError):
     """A pattern cannot be used. The message is a predicate: its caller supplies the subject."""
@@ -19,12 +21,18 @@ def compiled(pattern: str) -> Any:
     options = re2.Options()
     options.log_errors = False
     try:
-        return re2.compile(pattern, options)
+        program = re2.compile(pattern, options)
     except re2.error as error:
         cause = error.args[0].decode(errors="replace")
         raise PatternError(
             f"is not an RE2 pattern ({cause}). RE2 has no look-around and no back-references."
         ) from None
+    if program.programsize > limits.PATTERN_INSTRUCTIONS:  # At worst, each byte costs them all.
+        raise PatternError(
+            f"compiles to {program.programsize:,} instructions; the limit is "
+            f"{limits.PATTERN_INSTRUCTIONS:,}. Write + or * in place of a large {{count}}."
+        )
+    return program
 
 
 def fault(pattern: str) -> str | None:

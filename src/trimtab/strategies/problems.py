@@ -2,8 +2,13 @@
 
 import difflib
 from collections.abc import Iterable
+from itertools import islice
 
 from msgspec import Struct
+
+from trimtab.schemas import limits
+
+_LONGEST_WORD = 64  # Comparing two takes cubic time at worst.
 
 
 class Problem(Struct, frozen=True):
@@ -16,5 +21,7 @@ class Problem(Struct, frozen=True):
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing if no known word is close."""
-    close = difflib.get_close_matches(word, list(known), n=1)
+    if len(word) > _LONGEST_WORD:
+        return ""
+    close = difflib.get_close_matches(word, list(islice(known, limits.DECLARED)), n=1)
     return f' Did you mean "{close[0]}"?' if close else ""

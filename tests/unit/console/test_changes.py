@@ -31,10 +31,10 @@ def test_only_text_far_from_a_change_is_folded():
     assert [change for change, _ in found] == ["same", "folded", "same", "added"]
 
 
-def test_a_passage_too_long_to_match_is_replaced_whole():
-    found = passages(diff("a " * 50_000, "a b " * 50_000))
+def test_a_long_passage_with_no_landmark_is_replaced_whole():
+    before, after = "a " * 5000 + "a", "b a " * 5000 + "b"
 
-    assert [change for change, _ in found] == ["removed", "added"]
+    assert passages(diff(before, after)) == [("removed", before), ("added", after), ("same", "\n")]
 
 
 def test_settings_are_grouped_by_path():

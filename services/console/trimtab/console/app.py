@@ -5,6 +5,7 @@ from typing import Any
 
 from litestar import Litestar, Response, get
 from litestar.datastructures import MutableScopeHeaders
+from litestar.exceptions.http_exceptions import RequestEntityTooLarge
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
@@ -12,6 +13,7 @@ from trimtab.console import api, failures, pages
 from trimtab.console.identity import Doorway, Request
 from trimtab.console.pages import rendering
 from trimtab.control.operation import API
+from trimtab.schemas import limits
 
 _HEADERS = {
     "content-security-policy": rendering.CONTENT_SECURITY_POLICY,
@@ -19,7 +21,6 @@ _HEADERS = {
     "referrer-policy": "same-origin",
     "cache-control": "no-store",
 }
-_BODY_BYTES = 32 * 2**20
 
 
 def build(doorway: Doorway, is_ready: Callable[[], bool]) -> ASGIApp:
@@ -39,7 +40,7 @@ def build(doorway: Doorway, is_ready: Callable[[], bool]) -> ASGIApp:
     app = Litestar(
         [metrics, healthz, readyz, *api.routes(doorway), *pages.routes(doorway)],
         exception_handlers={Exception: _failed},
-        request_max_body_size=_BODY_BYTES,
+        request_max_body_size=limits.REQUEST_BYTES,
         openapi_config=None,
         logging_config=None,
         debug=False,
@@ -59,6 +60,9 @@ def build(doorway: Doorway, is_ready: Callable[[], bool]) -> ASGIApp:
 
 
 def _failed(request: Request, error: Exception) -> Response[Any]:
+    if isinstance(error, RequestEntityTooLarge):
+        limit = request.route_handler.resolve_request_max_body_size()
+        error = RequestEntityTooLarge(f"The body is larger than the limit of {limit:,} bytes")
     problem = failures.explain(error)
     if request.scope["path"].startswith(API):
         return api.problem_response(problem)

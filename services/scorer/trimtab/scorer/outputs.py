@@ -1,20 +1,15 @@
 """Verifiers of an output's form, and of the tests that were run on it."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-from jsonschema import Draft202012Validator, ValidationError, validators
-from referencing import Registry
-from referencing.exceptions import Unresolvable
 
 from trimtab.plugins import Graded, Observation
-from trimtab.schemas.hashing import digest
 from trimtab.schemas.runs import Run
 from trimtab.schemas.verifiers import JsonSchemaVerifier, PatternVerifier, TestsVerifier
+from trimtab.scorer.conformance import first_fault
 from trimtab.scorer.errors import VerifierError
 from trimtab.strategies import patterns
-from trimtab.strategies.matching import without_dialect
 
 
 def answer(run: Run, field: str | None) -> Any:
@@ -40,17 +35,15 @@ def pattern(verifier: PatternVerifier, run: Run) -> Graded:
 def json_schema(verifier: JsonSchemaVerifier, run: Run) -> Graded:
     """A model's JSON comes as text, so text is parsed unless the schema asks for text."""
     value = answer(run, verifier.field)
-    # With an empty registry, no reference is ever fetched.
-    validator = _Validator(without_dialect(verifier.schema), registry=Registry())
     try:
         if isinstance(value, str) and verifier.schema.get("type") != "string":
             value = msgspec.json.decode(value)
-        fault = next(validator.iter_errors(value), None)
     except msgspec.DecodeError:
         return Graded(0.0, "the output is not JSON")
-    except (Unresolvable, ArithmeticError, RecursionError) as error:
-        raise VerifierError(f"the schema cannot be applied: {error}") from error
-    return Graded(0.0, f"{fault.json_path}: {fault.message}") if fault else Graded(1.0)
+    except RecursionError:
+        raise VerifierError("the output is nested too deeply to be read") from None
+    fault = first_fault(verifier.schema, value)
+    return Graded(0.0, fault) if fault else Graded(1.0)
 
 
 def tests(name: str, verifier: TestsVerifier, seen: Observation) -> Graded | None:
@@ -72,26 +65,3 @@ def tests(name: str, verifier: TestsVerifier, seen: Observation) -> Graded | Non
 
 def _json(value: Any) -> str:
     return msgspec.json.encode(value).decode()
-
-
-def _by_re2(validator: Any, wanted: str, value: Any, schema: Any) -> Iterator[ValidationError]:
-    if isinstance(value, str) and not patterns.found(wanted, value):
-        yield ValidationError(f"the text does not match {wanted!r}")
-
-
-def _by_hash(validator: Any, wanted: bool, value: Any, schema: Any) -> Iterator[ValidationError]:
-    if wanted and isinstance(value, list):
-        items = _whole_numbers_alike.decode(_json(value))
-        if len(set(map(digest, items))) < len(items):
-            yield ValidationError("the items are not unique")
-
-
-def _number(text: str) -> float:
-    number = float(text)
-    return int(number) if number.is_integer() else number
-
-
-_whole_numbers_alike = msgspec.json.Decoder(float_hook=_number)
-# The library's own versions of these take more than linear time, on text that a model wrote.
-_KEYWORDS = {"pattern": _by_re2, "uniqueItems": _by_hash}
-_Validator = validators.extend(Draft202012Validator, _KEYWORDS)  # type: ignore[no-untyped-call]

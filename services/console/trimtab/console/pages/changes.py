@@ -1,17 +1,15 @@
 """A diff as a person reads it: text word by word, and settings by their path."""
 
-import difflib
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from trimtab.strategies.alignment import matches
 from trimtab.strategies.diff import Line
 
 _TOKEN = re.compile(r"\{\{\w+\}\}|\w+|\s+|.")
 _CONTEXT_LINES = 3
-# Matching is quadratic at worst. Past this many tokens, a passage is shown as replaced whole.
-_MOST_TOKENS = 2500
 
 
 class Passage(NamedTuple):
@@ -62,11 +60,8 @@ def _context(lines: list[str]) -> Iterator[Passage]:
 
 def _words(before: str, after: str) -> Iterator[Passage]:
     old, new = _TOKEN.findall(before), _TOKEN.findall(after)
-    kept = [(len(old), len(new), 0)]
-    if len(old) + len(new) <= _MOST_TOKENS:
-        matches = difflib.SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
-        # A lone space between two changes would cut one rewritten phrase into confetti.
-        kept = [(i, j, size) for i, j, size in matches if old[i : i + size] != [" "]]
+    # A lone space between two changes would cut one rewritten phrase into confetti.
+    kept = [(i, j, size) for i, j, size in matches(old, new) if old[i : i + size] != [" "]]
     at_old = at_new = 0
     for i, j, size in kept:
         yield Passage("removed", "".join(old[at_old:i]))
