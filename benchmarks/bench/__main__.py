@@ -12,7 +12,10 @@ from benchmarks.bench import results
 from benchmarks.bench.figures import Figure, table
 from benchmarks.bench.rig import open_rig
 
-MEASUREMENTS: tuple[str, ...] = ()
+MEASUREMENTS: tuple[str, ...] = (
+    "sdk",
+    "reload",
+)
 """Each is a module of this package with `measure(rig: Rig) -> Iterable[Figure]`."""
 
 

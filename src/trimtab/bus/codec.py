@@ -18,6 +18,7 @@ Headers = list[tuple[str, bytes]]
 _BY_STRUCT = {event_type.struct: event_type for event_type in EVENT_TYPES}
 _BY_TOPIC = {t.name: {e.name.encode(): e for e in EVENT_TYPES if e.topic is t} for t in TOPICS}
 _DECODERS = {event_type.name: msgspec.json.Decoder(event_type.struct) for event_type in EVENT_TYPES}
+_encode = msgspec.json.Encoder().encode
 _ESCAPED_NUL = b"\\u0000"
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
@@ -50,11 +51,15 @@ class Message(NamedTuple):
         return headers
 
 
-def encode(event: Event) -> Message:
-    """Raises EventError for an event that its readers would refuse for its size or depth."""
+def encode(event: Event, *, shallow: bool = False) -> Message:
+    """Raises EventError for an event that its readers would refuse for its size or depth.
+
+    With `shallow` the caller vouches for the depth, which costs more to check than to encode.
+    """
     event_type = _BY_STRUCT[type(event)]
-    value = msgspec.json.encode(event)
-    _check_limits(value)
+    value = _encode(event)
+    if not shallow or len(value) > limits.EVENT_BYTES:
+        _check_limits(value)
     topic = event_type.topic.name
     if "{" in topic:
         topic = topic.format(agent=getattr(event, "agent", None))

@@ -7,6 +7,8 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def scrub_text(text: str) -> str:
+    if text.isascii() and "\x00" not in text:
+        return text
     return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 

@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from msgspec import structs
+
 from trimtab import agentfile
 from trimtab.schemas import runs
 from trimtab.schemas.definition import Definition
@@ -58,6 +60,14 @@ class Agent:
         self._reloader = Reloader(agent, self._settings, link.background)
         link.report_on(self.name, self._reloader)
         self._fixed_shelf: Shelf | None = None
+        self._blank = runs.Run(
+            id="",
+            agent=self.name,
+            status="running",
+            started_at=datetime.now(UTC),
+            environment=self._settings.environment,
+            release=self._settings.release or None,
+        )
 
     @classmethod
     def load(cls, path: str | Path, *, settings: Settings | None = None) -> Self:
@@ -109,8 +119,11 @@ class Agent:
 
         Without a `traceparent`, the run takes that of OpenTelemetry's current span, if any.
         """
-        record = self._record(
-            _optional_key(id) or new_id(),
+        record = structs.replace(
+            self._blank,
+            id=_optional_key(id) or new_id(),
+            started_at=datetime.now(UTC),
+            instance=instance(),
             input=input,
             unit=_optional_key(unit),
             tenant=_optional_key(tenant) or SHARED,
@@ -194,18 +207,6 @@ class Agent:
     def _shelf(self) -> Shelf:
         return self._fixed_shelf or self._reloader.shelf
 
-    def _record(self, run_id: str, **fields: Any) -> runs.Run:
-        return runs.Run(
-            id=run_id,
-            agent=self.name,
-            status="running",
-            started_at=datetime.now(UTC),
-            environment=self._settings.environment,
-            release=self._settings.release or None,
-            instance=instance(),
-            **fields,
-        )
-
 
 def new_id() -> str:
     return os.urandom(16).hex()
@@ -221,8 +222,11 @@ def start_trial(agent: Agent, task: EvaluationTask, case: Question) -> Run | Non
     If this code cannot serve that version, the run is recorded as failed and None is returned.
     """
     trial = runs.Trial(evaluation=task.evaluation, case=case.id, arm=task.arm)
-    record = agent._record(
-        trial_run_id(task.evaluation, task.arm, case.id),
+    record = structs.replace(
+        agent._blank,
+        id=trial_run_id(task.evaluation, task.arm, case.id),
+        started_at=datetime.now(UTC),
+        instance=instance(),
         input=case.input,
         tenant=task.tenant,
         trigger="evaluation",

@@ -14,6 +14,7 @@ from trimtab.schemas.hashing import digest
 CUT_MARK = "…[cut]"
 _DEPTH = limits.NESTING // 2
 _SALVAGED_VALUES = 100_000
+_BACKSLASH = ord("\\")
 
 
 def _stand_in(value: Any) -> Any:
@@ -53,7 +54,7 @@ class Capture:
         if value is None:
             return None
         data = to_json(value)
-        if len(data) > limit or deeper_than(data, _DEPTH):
+        if len(data) > limit or (len(data) > 2 * _DEPTH and deeper_than(data, _DEPTH)):
             self.cut.append(field)
             data = _encode(_shorten(value if isinstance(value, str) else data.decode(), limit))
         return msgspec.Raw(data)
@@ -71,14 +72,17 @@ class Capture:
 def to_json(value: Any) -> bytes:
     try:
         data = _encode(value)
-        return _encode(scrub(msgspec.json.decode(data))) if b"\\u0000" in data else data
+        # Looking for one byte is ten times as fast as looking for six.
+        if _BACKSLASH in data and b"\\u0000" in data:
+            return _encode(scrub(msgspec.json.decode(data)))
+        return data
     except Exception:
         return _encode(_salvage(value, _DEPTH, [_SALVAGED_VALUES]))
 
 
 def key(value: object) -> str:
     """An id, unit or label of any length and type. Different values stay different."""
-    text = _as_text(value)
+    text = value if type(value) is str else _as_text(value)
     if len(text) <= limits.ID_LENGTH and text.isprintable():
         return text
     suffix = digest(text.encode(errors="surrogatepass"))

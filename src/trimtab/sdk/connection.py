@@ -58,7 +58,7 @@ class Connection:
             delivery.drop("no Kafka is set (run `trimtab up`, or set TRIMTAB_KAFKA)")
             return
         try:
-            waiting = delivery.buffer.put(encode(event))
+            waiting = delivery.buffer.put(encode(event, shallow=True))  # Capture has cut it.
         except EventError as error:
             delivery.drop(str(error))
             return

@@ -10,6 +10,7 @@ import time
 from aiokafka.errors import MessageSizeTooLargeError
 
 from trimtab.bus.backoff import delays
+from trimtab.bus.bulk import send_in_bulk
 from trimtab.bus.codec import Message
 from trimtab.bus.publisher import Publisher, open_publisher
 from trimtab.sdk.buffer import Buffer
@@ -113,7 +114,7 @@ class Delivery:
             self.drop(_DAMAGED, lost)
             self.buffer.release()
         reports, self._reports = self._reports, {}
-        await publisher.send(reports.values())
+        await self._send(publisher, list(reports.values()))
 
     async def _adopt(self) -> None:
         segments = orphans(self._folder)
@@ -134,7 +135,7 @@ class Delivery:
 
     async def _send(self, publisher: Publisher, batch: list[Message]) -> None:
         try:
-            await publisher.send(batch)
+            await send_in_bulk(publisher, batch)
         except MessageSizeTooLargeError:
             # A broker with a lower limit than ours must not block all that is behind one event.
             if len(batch) == 1:

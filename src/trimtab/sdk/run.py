@@ -158,16 +158,8 @@ class Run:
         recovers: Step | None = None,
     ) -> Step:
         """Trace a block, with `with` or `async with`. Steps nest."""
-        return Step(
-            self._add_step,
-            str(next(self._step_ids)),
-            name,
-            type=type or ("tool" if tool else "action"),
-            tool=tool,
-            phase=phase,
-            arguments=arguments,
-            recovers=recovers,
-        )
+        step_id, type = str(next(self._step_ids)), type or ("tool" if tool else "action")
+        return Step(self._add_step, step_id, name, type, tool, phase, arguments, recovers)
 
     def finish(self, output: Any = None, *, error: BaseException | str | None = None) -> None:
         """End the run: failed if there is an error, else succeeded. Only the first call counts."""
@@ -194,7 +186,7 @@ class Run:
                 else capture.text("error", describe(error), _TEXT_BYTES),
                 usage=usage(self.input_tokens, self.output_tokens, *self._usages),
                 model=key(self.model) if self.model else None,
-                labels=self._captured_labels(),
+                labels=self._captured_labels() if self.labels else {},
                 prompts=self._captured_prompts(),
                 truncated=tuple(capture.cut),
             )
@@ -242,20 +234,21 @@ class Run:
         definition, providers = self._origin.definition, self._origin.providers
         # An evaluation replays a case with the values that it had, not with today's.
         case = self.context if self._record.trial else {}
-        given = {n: variables.first(n, values, case, definition.config) for n in template.variables}
-        return (
-            template,
-            given,
-            {n: providers[n] for n in given if given[n] is None and n in providers},
-        )
+        given, wanted = {}, {}
+        for name in template.variables:
+            given[name] = variables.first(name, values, case, definition.config)
+            if given[name] is None and name in providers:
+                wanted[name] = providers[name]
+        return template, given, wanted
 
     def _render(self, strategy: str, template: Template, given: Mapping[str, Any]) -> str:
         declared = self._origin.definition.strategies[strategy]
-        sources = given, self.context, self.input if isinstance(self.input, Mapping) else {}
-        texts = {
-            name: variables.as_text(strategy, declared, name, variables.first(name, *sources))
-            for name in given
-        }
+        texts = {}
+        for name, value in given.items():
+            if value is None:
+                inputs = self.input if isinstance(self.input, Mapping) else {}
+                value = variables.first(name, self.context, inputs)
+            texts[name] = variables.as_text(strategy, declared, name, value)
         text = template.render(texts)
         self._prompts[strategy] = text, texts
         return text
@@ -293,7 +286,7 @@ class Run:
         while self._unsent:
             steps: list[runs.Step] = []
             try:
-                while len(steps) < _STEPS_PER_EVENT:
+                while self._unsent and len(steps) < _STEPS_PER_EVENT:
                     steps.append(self._unsent.popleft())
             except IndexError:
                 pass

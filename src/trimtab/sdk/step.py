@@ -6,11 +6,15 @@ from datetime import UTC, datetime
 from types import TracebackType
 from typing import Any, Self
 
+from msgspec import structs
+
 from trimtab.schemas import runs
 from trimtab.sdk.capture import Capture, describe, key
 
 _VALUE_BYTES = 16 * 1024
 _TEXT_BYTES = 2 * 1024
+_MOST_TOKENS = 2**31 - 1
+_UNCOUNTED = 0  # Compared by identity, since the truth of what an agent sets may raise.
 
 # Per task and thread, so that concurrent steps of one run each find their own parent.
 _enclosing: ContextVar["Step | None"] = ContextVar("trimtab_step", default=None)
@@ -37,9 +41,10 @@ def usage(input_tokens: object, output_tokens: object, *steps: runs.Usage) -> ru
 def _count(tokens: Any) -> int:
     """Clients give None for a count that they lack. Whatever is not a number counts as none."""
     try:
-        return min(max(int(tokens), 0), 2**31 - 1)
+        count = int(tokens)
     except (TypeError, ValueError, OverflowError):
         return 0
+    return count if 0 <= count <= _MOST_TOKENS else min(max(count, 0), _MOST_TOKENS)
 
 
 class Step:
@@ -50,7 +55,6 @@ class Step:
         record: Callable[[runs.Step], None],
         step_id: str,
         name: str,
-        *,
         type: str,
         tool: str | None,
         phase: str | None,
@@ -63,21 +67,22 @@ class Step:
         self.output_summary: str | None = None
         self.branch: str | None = None
         self.error: str | None = None
-        self.input_tokens = 0
-        self.output_tokens = 0
+        self.input_tokens = _UNCOUNTED
+        self.output_tokens = _UNCOUNTED
         self._record = record
         self._capture = Capture()
         self._enclosing = parent = _enclosing.get()
-        self._start: dict[str, Any] = {
-            "name": key(name),
-            "type": key(type),
-            "tool": tool and key(tool),
-            "phase": phase and key(phase),
-            "parent": parent.id if parent and parent._record == record else None,
-            "recovers": recovers and recovers.id,
-            "arguments": self._capture.value("arguments", arguments, _VALUE_BYTES),
-            "started_at": datetime.now(UTC),
-        }
+        self._start = runs.Step(
+            id=step_id,
+            name=key(name),
+            started_at=datetime.now(UTC),
+            parent=parent.id if parent and parent._record == record else None,
+            phase=phase and key(phase),
+            type=key(type),
+            tool=tool and key(tool),
+            arguments=self._capture.value("arguments", arguments, _VALUE_BYTES),
+            recovers=recovers and recovers.id,
+        )
 
     def __enter__(self) -> Self:
         _enclosing.set(self)
@@ -91,21 +96,25 @@ class Step:
         self._end(error)
 
     def _end(self, error: BaseException | None, *used: runs.Usage) -> None:
-        capture = self._capture
-        self._record(
-            runs.Step(
-                id=self.id,
-                ended_at=datetime.now(UTC),
-                result=capture.value("result", self.result, _VALUE_BYTES),
+        ended_at, capture = datetime.now(UTC), self._capture
+        result = capture.value("result", self.result, _VALUE_BYTES)
+        step = structs.replace(self._start, ended_at=ended_at, result=result)
+        # Most steps have none of what follows, and a run may have thousands of steps.
+        if error or not (
+            self.input_summary is self.output_summary is self.branch is self.error is None
+        ):
+            step = structs.replace(
+                step,
                 input_summary=capture.text("input_summary", self.input_summary, _TEXT_BYTES),
                 output_summary=capture.text("output_summary", self.output_summary, _TEXT_BYTES),
                 branch=capture.text("branch", self.branch, _TEXT_BYTES),
                 error=capture.text("error", describe(error) if error else self.error, _TEXT_BYTES),
-                usage=usage(self.input_tokens, self.output_tokens, *used),
-                truncated=tuple(capture.cut),
-                **self._start,
             )
-        )
+        if used or self.input_tokens is not _UNCOUNTED or self.output_tokens is not _UNCOUNTED:
+            step = structs.replace(step, usage=usage(self.input_tokens, self.output_tokens, *used))
+        if capture.cut:
+            step = structs.replace(step, truncated=tuple(capture.cut))
+        self._record(step)
 
     async def __aenter__(self) -> Self:
         return self.__enter__()

@@ -13,11 +13,16 @@ class MissingVariableError(LookupError):
 
 def first(name: str, *sources: Mapping[str, Any]) -> Any:
     """The first value for the name. None counts as no value."""
-    return next((source[name] for source in sources if source.get(name) is not None), None)
+    for source in sources:
+        if (value := source.get(name)) is not None:
+            return value
+    return None
 
 
 def as_text(strategy: str, declared: Strategy, name: str, value: Any) -> str:
     """What goes into the prompt: the value, or else the variable's default."""
+    if type(value) is str:
+        return value
     if value is None:
         variable = declared.variables[name]
         if variable.default is None and variable.required:
