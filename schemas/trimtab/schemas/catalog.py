@@ -14,6 +14,7 @@ from trimtab.schemas.instances import InstanceReport
 from trimtab.schemas.proposals import Drift, Proposed, SkillNotice
 from trimtab.schemas.runs import Feedback, Run, Trace
 from trimtab.schemas.scores import ScoreBatch
+from trimtab.schemas.spans import Spans
 from trimtab.schemas.tasks import EvaluationTask, Task
 from trimtab.schemas.versions import Serving
 
@@ -22,6 +23,7 @@ Event = (
     | EvaluationTask
     | Run
     | Trace
+    | Spans
     | InstanceReport
     | Feedback
     | ScoreBatch
@@ -54,21 +56,24 @@ class Topic:
 
 
 _AGENTS = ("sdk", "executor")
+_REPORTERS = (*_AGENTS, "gateway", "scorer", "promoter")
 _SERVICES = ("executor", "scorer", "learner", "promoter")
 _PEOPLE = ("cli", "console")
 
 TASKS = Topic("tasks.{agent}", "task id", ("callers", "promoter", *_PEOPLE), ("executor",))
-RUNS = Topic("runs", "run id", (*_AGENTS, "promoter"), ("scorer",))
-TRACES = Topic(
-    "traces", "run id", (*_AGENTS, "promoter"), ("scorer",), default_type="trimtab.trace"
-)
-FEEDBACK = Topic("feedback", "run id", (*_AGENTS, *_PEOPLE), ("scorer",))
+RUNS = Topic("runs", "run id", _REPORTERS, ("scorer",))
+TRACES = Topic("traces", "run id", _REPORTERS, ("scorer",), default_type="trimtab.trace")
+FEEDBACK = Topic("feedback", "run id", (*_AGENTS, "gateway", *_PEOPLE), ("scorer",))
 SCORES = Topic("scores", "batch id", ("scorer",), ("learner",))
 PROPOSALS = Topic("proposals", "agent", ("learner",), ("promoter",))
 COMMANDS = Topic("commands", "agent", _PEOPLE, ("promoter",))
-AGENTS = Topic("agents", "agent", ("promoter",), _SERVICES, compacted=True)
+AGENTS = Topic("agents", "agent", ("promoter",), (*_SERVICES, "gateway"), compacted=True)
 VERSIONS = Topic(
-    "versions", "agent/strategy/tenant", ("promoter",), (*_AGENTS, "promoter"), compacted=True
+    "versions",
+    "agent/strategy/tenant",
+    ("promoter",),
+    (*_AGENTS, "gateway", "promoter"),
+    compacted=True,
 )
 SPENDING = Topic("spending", "agent", ("scorer",), ("executor",), compacted=True)
 DECISIONS = Topic("decisions", "agent", ("promoter",), ("scorer", "learner", "console"))
@@ -100,6 +105,10 @@ def _ranked(record: AgentRecord | Serving | Spending) -> str:
 
 def _trace_id(trace: Trace) -> str:
     return digest([trace.agent, trace.run_id, [step.id for step in trace.steps]])
+
+
+def _spans_id(spans: Spans) -> str:
+    return digest([spans.trace_id, [span.id for span in spans.spans]])
 
 
 def _report_id(report: InstanceReport) -> str:
@@ -134,6 +143,7 @@ EVENT_TYPES = (
     EventType("trimtab.evaluation_task", EvaluationTask, TASKS, _id, _id),
     EventType("trimtab.run", Run, RUNS, _id, lambda run: f"{run.agent}/{run.id}/{run.status}"),
     EventType("trimtab.trace", Trace, TRACES, lambda trace: trace.run_id, _trace_id),
+    EventType("trimtab.spans", Spans, TRACES, lambda spans: spans.trace_id, _spans_id),
     EventType("trimtab.instance_report", InstanceReport, TRACES, lambda r: r.key, _report_id),
     EventType("trimtab.feedback", Feedback, FEEDBACK, lambda feedback: feedback.run_id, _id),
     EventType("trimtab.scores", ScoreBatch, SCORES, _id, _id),

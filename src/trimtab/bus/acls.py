@@ -15,6 +15,7 @@ ROLES = (
     "learner",
     "promoter",
     "console",
+    "gateway",
     "admin",
     "migration",
 )

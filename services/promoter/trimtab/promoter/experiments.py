@@ -16,6 +16,7 @@ from trimtab.promoter.core.units import Exposed, UnitRun, matured
 from trimtab.promoter.results import outcome_columns, outcome_of
 from trimtab.store import runs as stored
 from trimtab.store.records import ExperimentState
+from trimtab.store.spans import held_since
 from trimtab.store.tables.scorer import exposures, runs
 
 _UNITS_PER_READ = 2000
@@ -37,6 +38,9 @@ async def look(connection: AsyncConnection, turn: Turn, settle: timedelta) -> bo
     watermark = await stored.watermark(connection)
     settled_by = watermark - settle - definition.maturity
     exposed_by = settled_by - definition.window
+    # The cursor must not pass a run whose spans are still being put together.
+    if in_parts := await held_since(connection, turn.lineage.agent):
+        exposed_by = min(exposed_by, in_parts - settle)
     exposed = await _exposed(connection, turn, experiment, exposed_by)
     ready = list(matured(exposed, yardstick, settled_by))
 

@@ -1,7 +1,7 @@
 """Wires the scorer together."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from trimtab.llm import Claude, LedgerAccount, MessagesApi
 from trimtab.runtime.consuming import consume
@@ -9,7 +9,7 @@ from trimtab.runtime.host import Host
 from trimtab.runtime.surveys import survey_ledger
 from trimtab.runtime.wiring import connect
 from trimtab.schemas.catalog import DECISIONS, FEEDBACK, RUNS, TRACES, Event
-from trimtab.scorer import erasing, instances, jobs, readings, retention
+from trimtab.scorer import erasing, instances, jobs, readings, retention, spans
 from trimtab.scorer.lanes import Lanes
 from trimtab.scorer.recording import Recording
 from trimtab.scorer.spending import Reporter
@@ -23,14 +23,20 @@ _HOUR = 3600
 async def start(host: Host) -> None:
     wiring = await connect(host, outbox)
     tick = host.settings.tick_seconds
+    settle = timedelta(seconds=host.settings.settle_seconds)
 
     async def record(events: Sequence[Event]) -> None:
         async with wiring.relay.transaction() as connection:
             recording = Recording(connection, wiring.definitions(), datetime.now(UTC))
             events = await erasing.admit(connection, await retention.unexpired(connection, events))
             await recording.apply(events)
+            await spans.hold(connection, events, datetime.now(UTC), settle)
             await erasing.erase_latecomers(connection, events)
         recording.news.count(wiring.definitions())
+
+    async def assemble() -> bool:
+        async with wiring.relay.transaction() as connection:
+            return await spans.release(connection, wiring.definitions(), settle)
 
     async def erase() -> bool:
         return await erasing.proceed(wiring.engine)
@@ -51,6 +57,7 @@ async def start(host: Host) -> None:
     survey_ledger(host, wiring.engine, "instances", readings.of_instances)
     host.every(_HOUR, forget_instances)
     host.every(tick, revisit)
+    host.every(tick, assemble)
     host.every(tick, erase)
     wiring.retain(retention.sweep)
     api = await host.enter(MessagesApi(host.settings))

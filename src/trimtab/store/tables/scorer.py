@@ -4,6 +4,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Tabl
 
 from trimtab.schemas.instances import InstanceReport
 from trimtab.schemas.runs import Feedback, Run, Step
+from trimtab.schemas.spans import Span
 from trimtab.store.columns import Document, Key, Timestamp
 from trimtab.store.tables.base import (
     claude_tables,
@@ -62,6 +63,25 @@ traces = Table(
     Column("steps", Document(tuple[Step, ...]), nullable=False),
     Column("arrived_at", Timestamp, nullable=False, server_default=func.now()),
     Index("traces_by_arrival", "agent", "arrived_at"),
+)
+
+# Spans that wait for the rest of their run. `sender` is a digest of `agents`, so that a span can
+# never take the place of one that was sent with other rights.
+spans = Table(
+    "spans",
+    metadata,
+    Column("trace_id", Key, primary_key=True),
+    Column("sender", Key, primary_key=True),
+    Column("id", Key, primary_key=True),
+    Column("agent", Key),
+    Column("started_at", Timestamp, nullable=False),
+    Column("ended_at", Timestamp, nullable=False),
+    Column("arrived_at", Timestamp, nullable=False),
+    Column("due_at", Timestamp, nullable=False),
+    Column("agents", Document(tuple[str, ...]), nullable=False),
+    Column("record", Document(Span), nullable=False),
+    Index("spans_due", "due_at"),
+    Index("spans_by_start", "agent", "started_at"),
 )
 
 feedback = Table(

@@ -481,6 +481,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("agent", "fingerprint", "verdict"),
     )
     op.create_table(
+        "spans",
+        sa.Column("trace_id", KEY, nullable=False),
+        sa.Column("sender", KEY, nullable=False),
+        sa.Column("id", KEY, nullable=False),
+        sa.Column("agent", KEY, nullable=True),
+        sa.Column("started_at", TIME, nullable=False),
+        sa.Column("ended_at", TIME, nullable=False),
+        sa.Column("arrived_at", TIME, nullable=False),
+        sa.Column("due_at", TIME, nullable=False),
+        sa.Column("agents", sa.JSON, nullable=False),
+        sa.Column("record", sa.JSON, nullable=False),
+        sa.PrimaryKeyConstraint("trace_id", "sender", "id"),
+    )
+    op.create_index("spans_by_start", "spans", ["agent", "started_at"], unique=False)
+    op.create_index("spans_due", "spans", ["due_at"], unique=False)
+    op.create_table(
         "tokens",
         sa.Column("id", KEY, nullable=False),
         sa.Column("hash", KEY, nullable=False),
