@@ -20,8 +20,10 @@ _BY_TOPIC = {t.name: {e.name.encode(): e for e in EVENT_TYPES if e.topic is t} f
 _DECODERS = {event_type.name: msgspec.json.Decoder(event_type.struct) for event_type in EVENT_TYPES}
 _encode = msgspec.json.Encoder().encode
 _ESCAPED_NUL = b"\\u0000"
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_STRING = re.compile(rb'"[^"]*"?')
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_ONE_KIND = bytes.maketrans(b"{}", b"[]")
+_STEP = {ord("["): 1, ord("]"): -1}
 
 
 class EventError(ValueError):
@@ -135,5 +137,9 @@ def deeper_than(value: bytes, levels: int) -> bool:
     """Whether JSON is nested past a depth, found without parsing it."""
     if value.count(b"{") + value.count(b"[") <= levels:
         return False
-    brackets = _STRING.sub(b"", value).translate(None, _NOT_BRACKETS)
-    return max(accumulate(1 if b in b"[{" else -1 for b in brackets), default=0) > levels
+    if b"\\" in value:
+        value = value.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # Most strings hold no bracket, and are cheaper to drop as a pair of quotes than to match.
+    structure = value.translate(_ONE_KIND, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = _STRING.sub(b"", structure)
+    return max(accumulate(map(_STEP.__getitem__, brackets)), default=0) > levels

@@ -164,7 +164,7 @@ class Agent:
         self._origin.send(
             runs.Feedback(
                 # Ids rise, so that of two signals within one tick of the clock the later wins.
-                id=f"{time.monotonic_ns():016x}{new_id()[:16]}",
+                id=f"{time.monotonic_ns():016x}{new_id()[16:]}",
                 agent=self.name,
                 run_id=run_key,
                 name=name,
@@ -209,7 +209,8 @@ class Agent:
 
 
 def new_id() -> str:
-    return os.urandom(16).hex()
+    """The time comes first, so that the ledger's indexes grow at one end, whatever their size."""
+    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
 
 
 def _optional_key(value: object) -> str | None:

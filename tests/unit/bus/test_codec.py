@@ -80,6 +80,16 @@ def test_depth_ignores_brackets_in_text(text, depth):
     assert deeper_than(value, 4) == (depth > 4)
 
 
+@given(st.lists(st.text('[]{}"\\a', max_size=6), max_size=8))
+def test_depth_is_found_between_any_texts(texts):
+    value = []
+    for text in texts:
+        value = [text, {text: value}, text]
+    depth = 2 * len(texts) + 1
+    assert deeper_than(json.dumps(value).encode(), depth - 1)
+    assert not deeper_than(json.dumps(value).encode(), depth)
+
+
 def test_the_largest_record_still_makes_a_dead_letter_that_fits():
     junk = b"\x01" * 2_000_000
     headers = [("\x01" * 999, junk)] * 99
