@@ -9,6 +9,7 @@ from trimtab.executor.handlers import open_handler
 from trimtab.executor.offsets import Offsets
 from trimtab.executor.running import Runner
 from trimtab.llm import Claude
+from trimtab.runtime import metrics
 from trimtab.runtime.consuming import commit
 from trimtab.runtime.intake import Intake
 from trimtab.schemas.catalog import TASKS
@@ -68,6 +69,7 @@ class _Worker:
                         for record in records:
                             started = await self._dispatch(record, running)
                             self._offsets.add(partition, record.offset, started)
+                        metrics.EVENTS.labels(partition.topic).inc(len(records))
             committing.cancel()
         await self._commit()
 
