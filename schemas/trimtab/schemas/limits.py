@@ -20,3 +20,9 @@ PROBLEMS = 20
 PATTERN_INSTRUCTIONS = 10_000
 SCHEMA_STEPS = 50_000
 SCHEMA_STEPS_PER_BYTE = 2
+
+GATEWAY_BODY_BYTES = 20 * 2**20  # Once inflated. OTLP recommends this figure.
+GATEWAY_IN_FLIGHT_BYTES = 64 * 2**20
+GATEWAY_RECORDS = 20_000
+OTLP_NESTING = 100  # Its JSON spends four levels on each of an attribute's.
+TOKEN_AGENTS = 50  # Spans carry the list.

@@ -1,4 +1,4 @@
-"""Commands on the console's tokens."""
+"""Commands on tokens."""
 
 from datetime import UTC, datetime
 from typing import Annotated
@@ -14,7 +14,9 @@ from trimtab.control.operations import tokens
 from trimtab.control.tokens import Issued, Token
 
 app = typer.Typer()
-tokens_app = typer.Typer(help="Give and take access to the console.", no_args_is_help=True)
+tokens_app = typer.Typer(
+    help="Give and take access to the console and the gateway.", no_args_is_help=True
+)
 app.add_typer(tokens_app, name="tokens")
 
 

@@ -7,8 +7,8 @@ from msgspec import Meta, Struct, structs
 from trimtab.control.errors import ForbiddenError
 from trimtab.store.scope import EVERYTHING, Scope
 
-Role = Literal["viewer", "approver", "admin"]
-"""Each may do all that the one before it may."""
+Role = Literal["agent", "viewer", "approver", "admin"]
+"""An agent may use the gateway alone. Each of the others may do all that the one before it may."""
 
 PersonName = Annotated[str, Meta(pattern=r"^\S(.*\S)?\Z", max_length=200)]
 

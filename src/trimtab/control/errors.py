@@ -9,6 +9,10 @@ class NotFoundError(ControlError):
     pass
 
 
+class UnknownError(ControlError):
+    """The request carries no valid credential."""
+
+
 class ForbiddenError(ControlError):
     """It is beyond the person's role or scope."""
 

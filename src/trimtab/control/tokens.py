@@ -7,15 +7,17 @@ from typing import Any
 
 from msgspec import Struct, structs
 from sqlalchemy import ColumnElement, Row, delete, func, insert, select, update
-from sqlalchemy.ext.asyncio import AsyncConnection
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from trimtab.control.access import Grant, Role
-from trimtab.control.errors import NotFoundError
+from trimtab.control.errors import NotFoundError, UnknownError
 from trimtab.store.paging import Page, page
 from trimtab.store.scope import Scope
 from trimtab.store.tables.console import sessions, tokens
 
 SESSION = timedelta(hours=12)
+
+_OF_A_PERSON = tokens.c.role != "agent"
 
 
 class Token(Struct, frozen=True, kw_only=True):
@@ -63,13 +65,21 @@ async def revoke(connection: AsyncConnection, token_id: str, now: datetime) -> T
     raise NotFoundError(f'There is no token "{token_id}". See `trimtab tokens list`.')
 
 
-async def grant_of(connection: AsyncConnection, secret: str, now: datetime) -> Grant | None:
-    return await _grant(connection, tokens.c.hash == _hash(secret), now)
+async def grant_of_bearer(engine: AsyncEngine, authorization: str, now: datetime) -> Grant:
+    """That of the token in an `Authorization` header. Raises UnknownError."""
+    scheme, _, secret = authorization.partition(" ")
+    if scheme.lower() != "bearer":
+        raise UnknownError("Send a token, as `Authorization: Bearer TOKEN`.")
+    async with engine.connect() as connection:
+        grant = await _grant(connection, tokens.c.hash == _hash(secret.strip()), now)
+    if grant is None:
+        raise UnknownError("The token is unknown, expired or revoked.")
+    return grant
 
 
 async def grant_of_name(connection: AsyncConnection, name: str, now: datetime) -> Grant | None:
-    """That of the newest valid token that was issued to this name."""
-    return await _grant(connection, tokens.c.name == name, now)
+    """That of the newest valid token that was issued to a person of this name."""
+    return await _grant(connection, (tokens.c.name == name) & _OF_A_PERSON, now)
 
 
 async def grant_of_session(connection: AsyncConnection, secret: str, now: datetime) -> Grant | None:
@@ -78,8 +88,8 @@ async def grant_of_session(connection: AsyncConnection, secret: str, now: dateti
 
 
 async def start_session(connection: AsyncConnection, secret: str, now: datetime) -> str | None:
-    """The new session's own secret, or None if the token is not valid."""
-    query = select(tokens.c.id).where(tokens.c.hash == _hash(secret), _valid(now))
+    """The new session's own secret, or None if the token is not valid, or is an agent's."""
+    query = select(tokens.c.id).where(tokens.c.hash == _hash(secret), _OF_A_PERSON, _valid(now))
     if (token_id := await connection.scalar(query)) is None:
         return None
     await connection.execute(delete(sessions).where(sessions.c.expires_at <= now))

@@ -157,6 +157,17 @@ CLAUDE_TOKENS = Counter(
     "trimtab_claude_tokens", "Tokens that Claude charged for.", ["agent", "purpose", "direction"]
 )
 
+# Gateway
+
+GATEWAY_REQUESTS = Counter(
+    "trimtab_gateway_requests",
+    "Requests answered. A `status` of 429 or 503 asks the sender to try again.",
+    ["operation", "status"],
+)
+GATEWAY_REJECTED = Counter(
+    "trimtab_gateway_rejected_records", "Spans and log records rejected in a partial success."
+)
+
 # Console
 
 NOTIFICATIONS = Counter(

@@ -7,7 +7,6 @@ from aiokafka.errors import KafkaError
 from litestar.exceptions import HTTPException
 from sqlalchemy.exc import DBAPIError
 
-from trimtab.console.identity import UnknownError
 from trimtab.control import errors
 from trimtab.control.views import Answer, ProblemDetails
 from trimtab.store.engine import is_transient
@@ -15,7 +14,7 @@ from trimtab.store.engine import is_transient
 log = logging.getLogger(__name__)
 
 _EXPLAINED: dict[type[errors.ControlError], tuple[int, str]] = {
-    UnknownError: (401, "unauthenticated"),
+    errors.UnknownError: (401, "unauthenticated"),
     errors.ForbiddenError: (403, "forbidden"),
     errors.NotFoundError: (404, "not_found"),
     errors.KeyReusedError: (422, "key_reused"),

@@ -12,7 +12,7 @@ from trimtab.bus.publisher import Publisher
 from trimtab.control import tokens
 from trimtab.control.access import Grant, Role
 from trimtab.control.desk import Desk
-from trimtab.control.errors import ControlError, ForbiddenError
+from trimtab.control.errors import ForbiddenError, UnknownError
 from trimtab.schemas import limits
 from trimtab.settings import Settings, SettingsError
 
@@ -21,10 +21,6 @@ Request = litestar.Request[Any, Any, Any]
 SESSION_COOKIE = "trimtab_session"
 LONGEST_WAIT = 25
 """Seconds for which one request waits for a result: less than proxies usually allow."""
-
-
-class UnknownError(ControlError):
-    """The request carries no valid credential."""
 
 
 @dataclass(frozen=True)
@@ -69,13 +65,9 @@ class Doorway:
 
     async def caller(self, request: Request) -> Grant:
         """By bearer token alone, which no other site can make a browser send."""
-        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            raise UnknownError("Send a token, as `Authorization: Bearer TOKEN`.")
-        async with self.engine.connect() as connection:
-            grant = await tokens.grant_of(connection, secret.strip(), datetime.now(UTC))
-        if grant is None:
-            raise UnknownError("The token is unknown, expired or revoked.")
+        authorization = request.headers.get("authorization", "")
+        grant = await tokens.grant_of_bearer(self.engine, authorization, datetime.now(UTC))
+        grant.require_role("viewer")
         return grant
 
     async def visitor(self, request: Request) -> Grant:

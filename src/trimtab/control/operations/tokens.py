@@ -8,7 +8,9 @@ from msgspec import Meta
 from trimtab.control import tokens
 from trimtab.control.access import Grant, PersonName, Role
 from trimtab.control.desk import Desk
+from trimtab.control.errors import ControlError
 from trimtab.control.operation import Limit, operation
+from trimtab.schemas import limits
 from trimtab.schemas.fields import Name, Tenant
 from trimtab.schemas.quantities import Duration, duration
 from trimtab.store.paging import Page
@@ -33,6 +35,11 @@ async def create_token(
 ) -> tokens.Issued:
     """Issue a token. Its secret is in this answer alone."""
     _require_all(desk.grant)
+    if role == "agent" and (tenants or not 0 < len(agents) <= limits.TOKEN_AGENTS):
+        # Feedback and steps do not name their tenant, so a limit on tenants could not be kept.
+        raise ControlError(
+            f"An agent's token must name 1 to {limits.TOKEN_AGENTS} agents, and no tenant."
+        )
     grant = Grant(name=name, role=role, scope=Scope(agents=agents, tenants=tenants))
     lifetime = None if expires is None else duration(expires)
     async with desk.ledger() as connection:
