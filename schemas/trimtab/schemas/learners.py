@@ -9,6 +9,15 @@ from trimtab.schemas.fields import Name
 Runs = Annotated[int, Meta(ge=1, le=20_000)]
 
 
+class ExampleSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """`max_runs` are read in one lesson. An example is cut to `max_length` characters."""
+
+    input_field: str | None = None
+    max_runs: Runs = 2_000
+    max_per_route: Annotated[int, Meta(ge=1)] = 100
+    max_length: Annotated[int, Meta(ge=1)] = 500
+
+
 class PreferenceSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A signal is a feedback's name, or else its value. `weights` replaces all four defaults.
 

@@ -1,8 +1,9 @@
 """Verifiers as an agent file declares them."""
 
+from functools import cache
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, to_builtins
+from msgspec import NODEFAULT, Meta, Struct, structs, to_builtins
 
 from trimtab.schemas.claude import ReplyTokens
 from trimtab.schemas.fields import Label, Name
@@ -39,9 +40,17 @@ class _Verifier(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, t
 
     @property
     def fingerprint(self) -> str:
-        """The verifier's version: it changes with whatever could change a score."""
-        fields = to_builtins(self)
-        return digest({k: v for k, v in fields.items() if k not in _NOT_ABOUT_SCORES})[:12]
+        """The verifier's version: it changes with whatever could change a score.
+
+        Defaults are left out, so that a release which adds a field keeps every version.
+        """
+        defaults = _defaults(type(self))
+        chosen = {
+            name: value
+            for name, value in to_builtins(self).items()
+            if name not in _NOT_ABOUT_SCORES and value != defaults.get(name, NODEFAULT)
+        }
+        return digest(chosen)[:12]
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -58,6 +67,14 @@ class _Verifier(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, t
     def covers(self, run_id: str) -> bool:
         """Whether this live run is one that the verifier looks at."""
         return True
+
+
+@cache
+def _defaults(kind: type[_Verifier]) -> dict[str, Any]:
+    return {
+        field.name: field.default if field.default_factory is NODEFAULT else field.default_factory()
+        for field in structs.fields(kind)
+    }
 
 
 class FeedbackVerifier(_Verifier, frozen=True, kw_only=True, tag="feedback"):

@@ -7,7 +7,7 @@ import msgspec
 
 from trimtab.schemas import verifiers
 from trimtab.schemas.definition import Definition, Learner, Strategy
-from trimtab.schemas.learners import PreferenceSettings, ThresholdSettings
+from trimtab.schemas.learners import ExampleSettings, PreferenceSettings, ThresholdSettings
 from trimtab.strategies import parameters, patterns
 from trimtab.strategies.problems import Problem, did_you_mean
 from trimtab.strategies.verifier import check_fields
@@ -68,7 +68,9 @@ def _versioned_verifier(definition: Definition, name: str, strategy: Strategy) -
 
 
 def _learner(learner: Learner, content: dict[str, Any]) -> Iterator[str]:
-    if learner.use == "thresholds":
+    if learner.use == "examples":
+        msgspec.convert(learner.settings, ExampleSettings)
+    elif learner.use == "thresholds":
         name = msgspec.convert(learner.settings, ThresholdSettings).setting
         if not parameters.is_number(content.get(name)):
             yield f'needs a number "{name}" to learn, or the learner\'s `setting` to name another.'

@@ -12,7 +12,7 @@ from trimtab.control.errors import ControlError
 from trimtab.demo import script
 from trimtab.demo.report import Audience, Report
 from trimtab.demo.tickets import Split
-from trimtab.embeddings import Embedder, ModelError
+from trimtab.embeddings import Embedder, EmbeddingError
 from trimtab.settings import Settings
 from trimtab.stack.local import LocalStack
 
@@ -22,7 +22,7 @@ def perform(settings: Settings, split: Split, audience: Audience, *, keep: bool)
     audience.say("Loading the model, all-MiniLM-L6-v2")
     try:
         Embedder()  # Downloaded here, where a failure can be explained, and not in the executor.
-    except ModelError as error:
+    except EmbeddingError as error:
         raise ControlError(str(error)) from None
     with running_stack(settings, audience, keep=keep) as running:
         return asyncio.run(script.play(running, split, audience))

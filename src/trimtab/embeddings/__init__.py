@@ -1,6 +1,6 @@
 """Sentence embeddings from a small ONNX model, on the CPU. Needs the `embeddings` extra."""
 
 from trimtab.embeddings.embedder import Embedder, Vectors
-from trimtab.embeddings.model import ModelError
+from trimtab.embeddings.model import EmbeddingError
 
-__all__ = ["Embedder", "ModelError", "Vectors"]
+__all__ = ["Embedder", "EmbeddingError", "Vectors"]

@@ -12,7 +12,7 @@ _NETWORK = "onnx/model.onnx"
 _MAX_TOKENS = 256
 
 
-class ModelError(Exception):
+class EmbeddingError(Exception):
     """The model cannot be fetched or read."""
 
 
@@ -42,7 +42,7 @@ def _locate(name: str, folder: Path | None) -> Path:
     if folder is None:
         return _fetch(name)
     if not (folder / name).is_file():
-        raise ModelError(
+        raise EmbeddingError(
             f"{folder / name} does not exist. A model's folder holds {_TOKENIZER} and {_NETWORK}."
         )
     return folder / name
@@ -56,11 +56,11 @@ def _fetch(name: str) -> Path:
     try:
         return Path(hf_hub_download(_REPOSITORY, name))
     except Exception as error:  # The hub's client lets its transports' own errors through.
-        raise ModelError(
+        raise EmbeddingError(
             f"Cannot fetch {name} of {_REPOSITORY} from Hugging Face. Check the connection, or "
             f"set HF_ENDPOINT to a mirror; the model is about 90 MB and is fetched once. ({error})"
         ) from error
 
 
-def _unreadable(path: Path, error: Exception) -> ModelError:
-    return ModelError(f"Cannot read {path.resolve()}. Delete it and fetch it again. ({error})")
+def _unreadable(path: Path, error: Exception) -> EmbeddingError:
+    return EmbeddingError(f"Cannot read {path.resolve()}. Delete it and fetch it again. ({error})")

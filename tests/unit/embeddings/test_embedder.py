@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from huggingface_hub import try_to_load_from_cache
 
-from trimtab.embeddings import Embedder, ModelError
+from trimtab.embeddings import Embedder, EmbeddingError
 
 TEXTS = ["I forgot my password", "I cannot log in", "The van's route crosses a toll bridge twice"]
 
@@ -98,7 +98,7 @@ def test_a_local_folder_gives_the_same_vectors(embedder, folder):
 
 
 def test_a_missing_file_is_named(tmp_path):
-    with pytest.raises(ModelError, match=r"tokenizer\.json does not exist"):
+    with pytest.raises(EmbeddingError, match=r"tokenizer\.json does not exist"):
         Embedder(tmp_path)
 
 
@@ -107,7 +107,7 @@ def test_a_damaged_file_is_named(folder, tmp_path, damaged):
     (tmp_path / "onnx").mkdir()
     (tmp_path / "tokenizer.json").write_bytes((folder / "tokenizer.json").read_bytes())
     (tmp_path / damaged).write_text("cut short")
-    with pytest.raises(ModelError, match=f"Cannot read .*{damaged}"):
+    with pytest.raises(EmbeddingError, match=f"Cannot read .*{damaged}"):
         Embedder(tmp_path)
 
 
@@ -118,5 +118,7 @@ def test_a_cached_model_loads_without_asking_the_hub(embedder, hub):
 
 def test_a_model_that_cannot_be_fetched_is_a_clear_error(hub, tmp_path):
     started = start_against(hub, HF_HUB_CACHE=str(tmp_path))
-    assert "ModelError: Cannot fetch tokenizer.json of Xenova/all-MiniLM-L6-v2" in started.stderr
+    assert (
+        "EmbeddingError: Cannot fetch tokenizer.json of Xenova/all-MiniLM-L6-v2" in started.stderr
+    )
     assert hub.requests

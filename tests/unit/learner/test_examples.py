@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from trimtab.agentfile import DefinitionError
 from trimtab.learner.examples import learn
 from trimtab.plugins import Lesson, Observation
 from trimtab.schemas import limits
@@ -15,6 +16,7 @@ from trimtab.schemas.definition import Definition, Strategy
 from trimtab.schemas.runs import Run
 from trimtab.schemas.verifiers import ExactMatchVerifier
 from trimtab.schemas.versions import Version
+from trimtab.sdk import Agent
 from trimtab.strategies.guards import guard
 
 NOW = datetime(2026, 1, 5, tzinfo=UTC)
@@ -187,17 +189,21 @@ async def test_findings_rank_the_confused_pairs_and_name_only_routes():
     ]
 
 
+async def test_an_input_with_no_one_text_is_an_error_that_names_the_setting():
+    with pytest.raises(ValueError, match="Set its `input_field`"):
+        await learn(lesson(billing({"subject": "a", "body": "b"})))
+
+
 @pytest.mark.parametrize(
-    ("taught", "cause"),
-    [
-        (lesson([], max_per_rout=3), "unknown field `max_per_rout`.*max_per_route"),
-        (lesson([], max_length=0), r"\$.max_length"),
-        (lesson(billing({"subject": "a", "body": "b"})), "Set its `input_field`"),
-    ],
+    ("chosen", "cause"),
+    [({"max_per_rout": 3}, "unknown field `max_per_rout`"), ({"max_length": 0}, r"\$.max_length")],
 )
-async def test_a_wrong_set_up_is_an_error_that_names_the_cause(taught, cause):
-    with pytest.raises(ValueError, match=cause):
-        await learn(taught)
+def test_a_wrong_setting_is_refused_with_the_file(chosen, cause):
+    strategy = {"kind": "routing", "content": NAMES, "examples_from_runs": True}
+    strategy["learner"] = {"use": "examples", "settings": chosen}
+
+    with pytest.raises(DefinitionError, match=cause):
+        Agent("a", strategies={"queues": strategy}, verifiers={"right": {"type": "exact_match"}})
 
 
 PIECES = st.sampled_from(["a@example.com", "4111 1111", "555-010-0199", "12 Elm Road", " ", "\n"])

@@ -1,8 +1,10 @@
 """Every expected value is from `printf %s TEXT | sha256sum`, as another language would get it."""
 
+import msgspec
 import pytest
 
 from trimtab.schemas.hashing import digest, draw, reserve_draw
+from trimtab.schemas.verifiers import Verifier
 
 
 @pytest.mark.parametrize(
@@ -31,3 +33,15 @@ def test_the_reserve_is_salted_by_the_agent():
 )
 def test_a_digest_is_the_hash_of_compact_json_with_sorted_keys(value, expected):
     assert digest(value) == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "version"),
+    [
+        ({"type": "feedback"}, "4d306aa284d7"),
+        ({"type": "feedback", "range": [0, 1], "matures": "0s", "margin": "9%"}, "4d306aa284d7"),
+        ({"type": "python", "function": "a:b", "matures": "1h", "settings": {}}, "0b5bf2c258e2"),
+    ],
+)
+def test_a_verifiers_version_is_the_digest_of_what_was_chosen_about_its_scores(fields, version):
+    assert msgspec.convert(fields, Verifier).fingerprint == version

@@ -3,28 +3,20 @@
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Struct, structs
+from msgspec import Struct, structs
 
 from trimtab.plugins import Draft, Lesson, Observation
 from trimtab.schemas import limits
+from trimtab.schemas.learners import ExampleSettings
 from trimtab.schemas.proposals import Finding
 from trimtab.schemas.routing import Example, Routing
 from trimtab.strategies.redaction import personal_data, redact
 from trimtab.strategies.values import squeeze
 
 _CONFUSIONS_SHOWN = 5
-
-
-class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`max_runs` are read in one lesson. An example is cut to `max_length` characters."""
-
-    input_field: str | None = None
-    max_runs: Annotated[int, Meta(ge=1, le=20_000)] = 2_000
-    max_per_route: Annotated[int, Meta(ge=1)] = 100
-    max_length: Annotated[int, Meta(ge=1)] = 500
 
 
 class _Routed(Struct, frozen=True, kw_only=True):
@@ -38,25 +30,16 @@ class _Routed(Struct, frozen=True, kw_only=True):
 
 async def learn(lesson: Lesson) -> Draft | None:
     """Draft the table with the active version's mistakes added. Raises ValueError if ill set up."""
-    settings = _settings(lesson)
+    settings = msgspec.convert(lesson.settings, ExampleSettings)
     # A first version has no earlier one to blame, so it also learns from imported history.
     since = None if lesson.active.parent is None else lesson.active.created_at
     observations = await lesson.runs.recent(settings.max_runs, since=since, scored="badly")
     return await asyncio.to_thread(_draft, lesson, observations, settings)
 
 
-def _settings(lesson: Lesson) -> Settings:
-    try:
-        return msgspec.convert(lesson.settings, Settings)
-    except msgspec.ValidationError as error:
-        known = ", ".join(Settings.__struct_fields__)
-        raise ValueError(
-            f'The examples learner of strategy "{lesson.active.strategy}" has a bad setting: '
-            f"{error}. It takes {known}."
-        ) from error
-
-
-def _draft(lesson: Lesson, observations: Sequence[Observation], settings: Settings) -> Draft | None:
+def _draft(
+    lesson: Lesson, observations: Sequence[Observation], settings: ExampleSettings
+) -> Draft | None:
     parent = msgspec.convert(lesson.active.content, Routing)
     key = lesson.definition.answer_key
     routed = _read(
@@ -91,7 +74,7 @@ def _draft(lesson: Lesson, observations: Sequence[Observation], settings: Settin
 def _read(
     observations: Sequence[Observation],
     output_field: str | None,
-    settings: Settings,
+    settings: ExampleSettings,
     patterns: Mapping[str, str],
 ) -> list[_Routed]:
     routed = []

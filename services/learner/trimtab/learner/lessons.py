@@ -11,7 +11,7 @@ from msgspec import structs
 from trimtab.bus.codec import encode_checked
 from trimtab.bus.scrub import scrub_text
 from trimtab.learner import analyst, examples, preferences, schedules, thresholds
-from trimtab.learner.reading import LedgerRuns
+from trimtab.learner.run_source import LedgerRuns
 from trimtab.learner.schedules import Claim
 from trimtab.llm import Claude
 from trimtab.plugins import Draft, Lesson, NoChange, Rejection, loading

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.learner.schedule import is_due
+from trimtab.learner.timing import is_due
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import SHARED
 from trimtab.schemas.hashing import digest

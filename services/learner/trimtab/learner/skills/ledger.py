@@ -9,7 +9,7 @@ from sqlalchemy import literal, select, tuple_
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.learner.reading import readable
+from trimtab.learner.run_source import readable
 from trimtab.learner.skills.studying import Study
 from trimtab.plugins import Observation
 from trimtab.schemas.definition import Definition
