@@ -18,8 +18,8 @@ _MAX_CHARACTERS = 4_096
 class Embedder:
     """all-MiniLM-L6-v2 from Hugging Face, or a copy of it in `folder`. Safe to share by threads.
 
-    Making one blocks while the model loads, and raises `EmbeddingError` if it cannot. The vectors of
-    the last `cache_size` texts are kept, at 1.5 kB each.
+    Making one blocks while the model loads, and raises `EmbeddingError` if it cannot. The vectors
+    of the last `cache_size` texts are kept, at 1.5 kB each.
     """
 
     def __init__(self, folder: Path | None = None, *, cache_size: int = 20_000) -> None:
