@@ -1,0 +1,67 @@
+"""Looks at topics and consumer groups from outside."""
+
+import asyncio
+
+from trimtab.bus import clients
+from trimtab.bus.codec import EventError, decode
+
+
+def events(settings, topic):
+    """Every readable event in the topic now, each partition's in order."""
+
+    async def read():
+        partitions = await clients.partitions(settings, settings.prefix + topic.name)
+        found = []
+        async with clients.consumer(settings) as consumer:
+            consumer.assign(partitions)
+            ends = await consumer.end_offsets(partitions)
+            while any([await consumer.position(p) < end for p, end in ends.items()]):
+                for records in (await consumer.getmany(timeout_ms=200)).values():
+                    found += filter(None, (_event(topic, record) for record in records))
+        return found
+
+    return asyncio.run(read())
+
+
+def _event(topic, record):
+    try:
+        return decode(topic, record.headers, record.value)
+    except EventError:
+        return None
+
+
+def committed(settings, group, topic):
+    """The group's offset in each partition."""
+
+    async def ask():
+        partitions = await clients.partitions(settings, settings.prefix + topic)
+        async with clients.admin(settings) as admin:
+            offsets = await _committed(admin, settings.prefix + group, partitions)
+        return {partition.partition: offset for partition, offset in offsets.items()}
+
+    return asyncio.run(ask())
+
+
+def wait_until_read(settings, group, *topics, timeout=60):
+    """Until the group has committed all that is in these topics now."""
+
+    async def wait():
+        names = [settings.prefix + topic for topic in topics]
+        partitions = [p for name in names for p in await clients.partitions(settings, name)]
+        async with clients.consumer(settings) as consumer:
+            ends = await consumer.end_offsets(partitions)
+        deadline = asyncio.get_running_loop().time() + timeout
+        async with clients.admin(settings) as admin:
+            while True:
+                offsets = await _committed(admin, settings.prefix + group, partitions)
+                if not (unread := {p: ends[p] - n for p, n in offsets.items() if n < ends[p]}):
+                    return
+                assert asyncio.get_running_loop().time() < deadline, f"{group} has {unread} to read"
+                await asyncio.sleep(0.1)
+
+    asyncio.run(wait())
+
+
+async def _committed(admin, group, partitions):
+    found = await admin.list_consumer_group_offsets(group, partitions=partitions)
+    return {partition: max(0, found[partition].offset) for partition in partitions}
