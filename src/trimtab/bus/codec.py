@@ -1,5 +1,6 @@
 """Events to and from Kafka records: JSON values with CloudEvents binary-mode headers."""
 
+import functools
 import json
 import re
 from collections.abc import Iterable, Sequence
@@ -17,7 +18,7 @@ Headers = list[tuple[str, bytes]]
 
 _BY_STRUCT = {event_type.struct: event_type for event_type in EVENT_TYPES}
 _BY_TOPIC = {t.name: {e.name.encode(): e for e in EVENT_TYPES if e.topic is t} for t in TOPICS}
-_DECODERS = {event_type.name: msgspec.json.Decoder(event_type.struct) for event_type in EVENT_TYPES}
+_decoder = functools.cache(msgspec.json.Decoder)  # Made when needed: an agent needs only one.
 _encode = msgspec.json.Encoder().encode
 _ESCAPED_NUL = b"\\u0000"
 _STRING = re.compile(rb'"[^"]*"?')
@@ -87,7 +88,7 @@ def decode(topic: Topic, headers: Sequence[tuple[str, bytes]], value: bytes | No
     if not value:
         raise EventError("the record has no value")
     _check_limits(value)
-    decoder = _DECODERS[event_type.name]
+    decoder = _decoder(event_type.struct)
     try:
         event: Event = _decode_storable(decoder, value)
     except (ValueError, OverflowError) as error:

@@ -1,8 +1,8 @@
 """An agent's last known versions, on disk, for a start while trimtab is down."""
 
+import contextlib
 import logging
 import os
-import tempfile
 from pathlib import Path
 
 import msgspec
@@ -32,15 +32,16 @@ def read(path: Path) -> Known:
 
 def write(path: Path, known: Known) -> None:
     """Replaces the file whole, so that a crash or another process never sees half of it."""
+    draft = path.with_suffix(f".{os.urandom(4).hex()}.draft")
     try:
         for folder in (path.parent.parent, path.parent):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            draft = Path(scratch, path.name)
-            with draft.open("wb") as file:
-                file.write(msgspec.json.encode(known))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+        with draft.open("xb") as file:
+            file.write(msgspec.json.encode(known))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
     except OSError as error:
+        with contextlib.suppress(OSError):
+            draft.unlink()
         log.warning("trimtab cannot keep its versions in %s: %s", path, error)

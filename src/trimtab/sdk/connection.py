@@ -64,10 +64,10 @@ class Connection:
             return
         if waiting == 0:
             delivery.drop("the buffer is full (see `buffer_bytes` and `spill_bytes`)")
-        elif waiting == 1:
+        elif waiting == 1 and not delivery.wake.is_set():
             self.background.call(delivery.wake.set)
-            if not self._used:
-                self._first_use()
+        if not self._used:
+            self._first_use()
 
     def flush(self, timeout: float) -> bool:
         return self._delivery.buffer.wait_until_released(timeout) and bool(self._settings.kafka)

@@ -35,6 +35,7 @@ class Delivery:
         self.buffer = Buffer(settings.buffer_bytes, self.spill)
         self.dropped = 0
         self.wake = asyncio.Event()
+        """It stays set while events flow, since setting it from another thread is slow."""
         # Outside the buffer: a report must leave when that is full, and no flush waits for one.
         self._reports: dict[str, Message] = {}
         self._adoption_tried = threading.Event()
@@ -103,11 +104,14 @@ class Delivery:
             await asyncio.sleep(wait)
 
     async def _send_some(self, publisher: Publisher) -> None:
-        while not (self.buffer or self._reports):
-            self.wake.clear()
-            await self.wake.wait()
         if self.buffer.is_short:
             await asyncio.sleep(_LINGER_SECONDS)
+        if not (self.buffer or self._reports):
+            self.wake.clear()
+            # A writer that came just before the line above saw no need to wake anything.
+            if not self.buffer:
+                await self.wake.wait()
+            return
         if self.buffer:
             batch, lost = self.buffer.peek()
             await self._send(publisher, batch)
