@@ -4,10 +4,13 @@ A test scripts it by model name, so agents that share a server stay apart by `cl
 """
 
 import contextlib
+import gzip
 import json
 import threading
 import time
+import uuid
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -28,6 +31,12 @@ class Asked:
         return self.body["messages"][0]["content"]
 
     @property
+    def results(self):
+        """What the tools of the last turn gave."""
+        content = self.body["messages"][-1]["content"]
+        return [] if isinstance(content, str) else [b["content"] for b in content if "content" in b]
+
+    @property
     def data(self):
         return json.loads(self.user)
 
@@ -41,12 +50,16 @@ class Asked:
 
 @dataclass(frozen=True)
 class Answer:
-    """With no `body`, the connection is closed unanswered."""
+    """With no `body`, the connection is closed unanswered.
+
+    A message is sent as events if a stream was asked for. `edit` may change their list first.
+    """
 
     body: dict | str | None
     status: int = 200
     headers: dict = field(default_factory=dict)
     delay: float = 0
+    edit: Callable[[list[dict]], list[dict]] = list
 
 
 def says(text, *, stop="end_turn", thinking=None, tokens=(100, 20), delay=0):
@@ -63,6 +76,16 @@ def says(text, *, stop="end_turn", thinking=None, tokens=(100, 20), delay=0):
         "usage": {"input_tokens": tokens[0], "output_tokens": tokens[1]},
     }
     return Answer(message, delay=delay)
+
+
+def uses(*calls, **options):
+    """Asks for tools. A call is a name and its input."""
+    answer = says("Let me look.", stop="tool_use", **options)
+    answer.body["content"] += [
+        {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": name, "input": given}
+        for name, given in calls
+    ]
+    return answer
 
 
 def fails(status, kind, *, retry_after=0.01, message="Scripted.", **more):
@@ -134,7 +157,7 @@ class MessagesServer(ThreadingHTTPServer):
 
 def _invalid(asked):
     """Some of what the hosted API refuses."""
-    if not asked.user.strip():
+    if isinstance(asked.user, str) and not asked.user.strip():
         return "messages: text content blocks must be non-empty"
     for node in _nodes(asked.body.get("output_config", {})):
         if node.get("type") == "object" and node.get("additionalProperties") is not False:
@@ -152,10 +175,47 @@ def _nodes(value):
         yield from _nodes(item)
 
 
+def events(message):
+    """The message as the API streams it, with text and tools' inputs in small pieces."""
+    usage = message["usage"]
+    empty = {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+    yield {"type": "message_start", "message": message | empty}
+    yield {"type": "ping"}
+    for index, block in enumerate(message["content"]):
+        start, whole, delta, name = block, "", None, None
+        if block["type"] == "text":
+            start, whole, delta, name = block | {"text": ""}, block["text"], "text_delta", "text"
+        elif "input" in block:
+            start, whole = block | {"input": {}}, json.dumps(block["input"] or None)
+            whole, delta, name = whole.removeprefix("null"), "input_json_delta", "partial_json"
+        yield {"type": "content_block_start", "index": index, "content_block": start}
+        for at in range(0, len(whole), 5):
+            piece = {"type": delta, name: whole[at : at + 5]}
+            yield {"type": "content_block_delta", "index": index, "delta": piece}
+        yield {"type": "content_block_stop", "index": index}
+    ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    yield {"type": "message_delta", "delta": ending, "usage": {"input_tokens": None} | _last(usage)}
+    yield {"type": "message_stop"}
+
+
+def _last(usage):
+    return {name: usage[name] for name in ("output_tokens", "iterations") if name in usage}
+
+
+def _payload(answer, streamed):
+    if isinstance(answer.body, str):
+        return "text/html", answer.body
+    if not streamed or answer.status != 200:
+        return "application/json", json.dumps(answer.body)
+    sent = answer.edit(list(events(answer.body)))
+    frames = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in sent)
+    return "text/event-stream; charset=utf-8", "".join(frames)
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        if self.path != "/v1/messages":
+        if self.path.partition("?")[0] != "/v1/messages":
             answer = fails(404, "not_found_error")
         elif self.headers["authorization"] != f"Bearer {KEY}":
             answer = fails(401, "authentication_error", message="invalid key")
@@ -163,9 +223,9 @@ class _Handler(BaseHTTPRequestHandler):
             answer = self.server.answer(body)
         if answer.body is None:
             return
-        is_text = isinstance(answer.body, str)
-        payload = (answer.body if is_text else json.dumps(answer.body)).encode()
-        kind = "text/html" if is_text else "application/json"
+        kind, text = _payload(answer, body.get("stream"))
+        zipped = answer.headers.get("content-encoding") == "gzip"
+        payload = gzip.compress(text.encode()) if zipped else text.encode()
         headers = {"content-type": kind, "content-length": len(payload), **answer.headers}
         with contextlib.suppress(ConnectionError):  # The client may have stopped waiting.
             self.send_response(answer.status)

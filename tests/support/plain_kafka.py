@@ -32,7 +32,9 @@ class PlainKafka:
     def __init__(self, settings):
         self._servers, self._prefix = settings.kafka, settings.prefix
 
-    def send(self, topic, kind, *payloads, key=None, partition=None, compression=None):
+    def send(
+        self, topic, kind, *payloads, key=None, partition=None, compression=None, traceparent=None
+    ):
         """A payload is a JSON value, or bytes to send as they are."""
 
         async def produce():
@@ -47,6 +49,8 @@ class PlainKafka:
                         "ce_type": f"trimtab.{kind}",
                         "content-type": "application/json",
                     }
+                    if traceparent:
+                        headers["ce_traceparent"] = traceparent
                     await producer.send(
                         self._prefix + topic,
                         payload if isinstance(payload, bytes) else json.dumps(payload).encode(),

@@ -1,0 +1,5 @@
+"""Records an `anthropic` client's calls. Nothing else in the SDK imports that package."""
+
+from trimtab.sdk.anthropic.middleware import wrap
+
+__all__ = ["wrap"]
