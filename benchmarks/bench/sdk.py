@@ -5,6 +5,7 @@ Each contender is a fresh process, which is checked to have delivered all that i
 
 import asyncio
 import os
+import socket
 import subprocess
 import sys
 from collections import defaultdict
@@ -15,6 +16,7 @@ from benchmarks.bench.figures import Figure, Target
 from benchmarks.bench.rig import Rig
 from benchmarks.bench.sdk_sink import receiving
 from trimtab.bus.topics import ensure_topics
+from trimtab.stack.ports import LOOPBACK
 
 _FLAT_OUT_RUNS = 20_000
 _PACED_RUNS = 600
@@ -22,7 +24,7 @@ _IMPORTS = 5
 _IMPORT = """
 import time
 started = time.perf_counter()
-from trimtab.sdk import Agent
+import {}
 print(1000 * (time.perf_counter() - started))
 """
 
@@ -39,6 +41,10 @@ def measure(rig: Rig) -> Iterator[Figure]:
             found["send"].append(_run(*ours, "sdk_floor", "send", flat_out))
             found["latency"].append(_run(*ours, "sdk_agent", "latency", paced))
             found["memory"].append(_run(*ours, "sdk_agent", "memory", "1"))
+            with socket.socket() as closed:
+                closed.bind((LOOPBACK, 0))
+                away = ours[1] | {"TRIMTAB_KAFKA": f"{LOOPBACK}:{closed.getsockname()[1]}"}
+                found["outage"].append(_run(sys.executable, away, "sdk_agent", "outage", paced))
         for peer in ("otel", "langfuse"):
             with receiving(runs=int(paced)) as url:
                 theirs = str(peers.python()), peers.environment()
@@ -54,12 +60,20 @@ def measure(rig: Rig) -> Iterator[Figure]:
     yield ratio("sdk_cpu_vs_aiokafka_send", "the same, beside `send`", "cpu", "send")
     yield ratio("sdk_latency_vs_otel", "time a run in the agent's thread", "latency", "otel", 0.5)
     yield ratio("sdk_latency_vs_langfuse", "the same, beside Langfuse", "latency", "langfuse")
+    yield ratio("sdk_latency_in_outage", "with Kafka down, beside Kafka up", "outage", "latency")
+    _import_milliseconds("trimtab.sdk")  # It may have to be compiled.
+    for _ in range(_IMPORTS):
+        found["import"].append(_import_milliseconds("trimtab.sdk"))
+        found["needs"].append(_import_milliseconds("aiokafka, msgspec, yaml"))
     yield Figure(
         key="sdk_import",
         what="importing the SDK",
         unit="ms",
-        ours=[_import_milliseconds() for _ in range(_IMPORTS)],
+        ours=found["import"],
         target=Target(at_most=150),
+    )
+    yield Figure(
+        key="sdk_import_dependencies", what="of that, its libraries", unit="ms", ours=found["needs"]
     )
     yield Figure(
         key="sdk_memory",
@@ -75,5 +89,5 @@ def _run(python: str, environment: dict[str, str], module: str, *arguments: str)
     return float(subprocess.check_output(command, env=environment, timeout=300))
 
 
-def _import_milliseconds() -> float:
-    return float(subprocess.check_output([sys.executable, "-I", "-c", _IMPORT]))
+def _import_milliseconds(modules: str) -> float:
+    return float(subprocess.check_output([sys.executable, "-I", "-c", _IMPORT.format(modules)]))

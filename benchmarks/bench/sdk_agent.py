@@ -1,6 +1,7 @@
 """An agent that records the payload through the SDK, and prints what that cost it."""
 
 import gc
+import os
 import subprocess
 import sys
 import time
@@ -55,9 +56,20 @@ def memory(agent: Agent, runs: int) -> float:
     return (ours - bare) * 1024 / 1e6
 
 
+def load(agent: Agent, runs_per_second: int) -> None:
+    """Until it is killed."""
+    started = time.monotonic()
+    for number, turn in enumerate(turns(10**9)):
+        time.sleep(max(0, started + number / runs_per_second - time.monotonic()))
+        record(agent, turn)
+
+
 if __name__ == "__main__":
-    airline = Agent("airline", **AGENT_FILE)
+    airline, mode, size = Agent("airline", **AGENT_FILE), sys.argv[1], int(sys.argv[2])
+    if mode == "outage":
+        print(latency(airline, size), flush=True)
+        os._exit(airline.dropped > 0)  # An ordinary exit would wait for Kafka.
     assert airline.wait_for_versions(60)
-    quantity = {"cpu": cpu, "latency": latency, "memory": memory}[sys.argv[1]]
-    print(quantity(airline, int(sys.argv[2])))
-    assert airline.flush(60) and not airline.dropped
+    print({"cpu": cpu, "latency": latency, "memory": memory, "load": load}[mode](airline, size))
+    assert airline.flush(60)
+    assert not airline.dropped

@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 import textwrap
@@ -10,6 +11,8 @@ from tests.support.plain_kafka import PlainKafka
 from tests.support.serving import served
 from tests.support.waiting import eventually
 from trimtab.sdk import Agent
+from trimtab.sdk.spill import folder_for
+from trimtab.settings.sources import as_variables
 from trimtab.stack.ports import free_port
 
 AGENT = {"strategies": {"system": {"kind": "prompt", "content": "Write a briefing."}}}
@@ -75,6 +78,31 @@ def test_after_a_fork_parent_and_children_each_publish_their_own_runs(loop, name
         run["id"] for run in PlainKafka(loop.settings).read("runs") if run["agent"] == name
     ]
     assert sorted(published) == expected
+
+
+def test_a_short_script_delivers_what_a_killed_process_spilled(loop, name, tmp_path):
+    settings = structs.replace(loop.settings, home=str(tmp_path))
+    source = (
+        f"from trimtab.sdk import Agent; import signal; agent = Agent({name!r})\n"
+        "for run_id in 'abc': agent.run(id=run_id).finish()\n"
+        "signal.pause()"
+    )
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        away = structs.replace(settings, kafka=f"127.0.0.1:{closed.getsockname()[1]}")
+        env = {**os.environ, **as_variables(away)}
+        with subprocess.Popen([sys.executable, "-c", source], env=env) as killed:
+            try:
+                files = folder_for(away).glob
+                eventually(lambda: any(b'"id":"c"' in path.read_bytes() for path in files("*")))
+            finally:
+                killed.kill()
+    folder_for(away).rename(folder_for(settings))
+
+    script(loop, f"from trimtab.sdk import Agent; Agent({name!r})", TRIMTAB_HOME=settings.home)
+
+    assert not list(folder_for(settings).iterdir())
+    eventually(lambda: stored_ids(loop, name) == ["a", "b", "c"])
 
 
 def test_a_long_run_reports_as_it_goes(loop, name):

@@ -186,7 +186,7 @@ class Agent:
         return self._reloader.caught_up.wait(timeout if self._settings.kafka else 0)
 
     def flush(self, timeout: float = 5.0) -> bool:
-        """Block until Kafka has all that was sent so far. Returns False on a time-out."""
+        """Block until Kafka, not the disk, has all that was sent. Returns False on a time-out."""
         return self._origin.link.flush(timeout)
 
     async def aflush(self, timeout: float = 5.0) -> bool:

@@ -119,8 +119,9 @@ class Connection:
                 self._delivery.report(agent, report)
 
     def _reports(self, reporter: Reporter) -> Iterator[tuple[str, Message]]:
+        lost = self.dropped + self._delivery.lost_in_orphans
         for agent, server in self._servers.copy().items():
-            if report := reporter.due(agent, server, self.dropped, datetime.now(UTC)):
+            if report := reporter.due(agent, server, lost, datetime.now(UTC)):
                 yield agent, encode(report)
 
 

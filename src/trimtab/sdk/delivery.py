@@ -22,7 +22,6 @@ log = logging.getLogger("trimtab.sdk")
 
 _LINGER_SECONDS = 0.05
 _ADOPTION_SECONDS = 5.0
-_DAMAGED = "a spilled batch is torn or damaged"
 
 
 class Delivery:
@@ -34,6 +33,8 @@ class Delivery:
         self.spill = Spill(self._folder, settings.spill_bytes)
         self.buffer = Buffer(settings.buffer_bytes, self.spill)
         self.dropped = 0
+        self.lost_in_orphans = 0
+        """Apart, since an executor takes a rise of `dropped` for the loss of its own runs."""
         self.wake = asyncio.Event()
         """It stays set while events flow, since setting it from another thread is slow."""
         # Outside the buffer: a report must leave when that is full, and no flush waits for one.
@@ -115,7 +116,7 @@ class Delivery:
         if self.buffer:
             batch, lost = self.buffer.peek()
             await self._send(publisher, batch)
-            self.drop(_DAMAGED, lost)
+            self.drop("a spilled batch is damaged", lost)
             self.buffer.release()
         reports, self._reports = self._reports, {}
         await self._send(publisher, list(reports.values()))
@@ -135,7 +136,9 @@ class Delivery:
                 await self._send(publisher, batch := segment.read(frame))
                 lost += frame.count - len(batch)
             segment.delete()
-        self.drop(_DAMAGED, lost)
+        if lost:
+            self.lost_in_orphans += lost
+            log.warning("trimtab found %d event(s) torn or damaged in %s", lost, self._folder)
 
     async def _send(self, publisher: Publisher, batch: list[Message]) -> None:
         try:
