@@ -27,7 +27,7 @@ class DefinitionError(ValueError):
 
 
 def load(path: str | Path) -> Definition:
-    with _reading(path) as text:
+    with reading(path) as text:
         root = nodes.compose(text)
         definition = _convert(bind(root, msgspec.inspect.type_info(Definition)), f"{path}: ")
     if problems := validate(definition):
@@ -47,7 +47,7 @@ def from_mapping(fields: Mapping[str, Any]) -> Definition:
 
 def read_content(path: str | Path, kind: Kind) -> Any:
     """A candidate's content: a prompt is the file's text, and any other kind is YAML or JSON."""
-    with _reading(path) as text:
+    with reading(path) as text:
         if kind == "prompt":
             return text
         root = nodes.compose(text)
@@ -55,7 +55,7 @@ def read_content(path: str | Path, kind: Kind) -> Any:
 
 
 @contextmanager
-def _reading(path: str | Path) -> Iterator[str]:
+def reading(path: str | Path) -> Iterator[str]:
     try:
         yield read_text(Path(path), limit=limits.FILE_BYTES)
     except DataError as error:

@@ -14,7 +14,7 @@ from trimtab.datasets.text import quoted
 from trimtab.schemas.cases import Case
 from trimtab.schemas.limits import CASE_BYTES, DECLARED, ID_LENGTH
 
-_KNOWN = columns.TEXT | columns.LABEL | {"id", "variables"}
+_KNOWN = columns.TEXT | columns.LABEL | {"id", "variables", "inputjson", "expectedjson"}
 _VARIABLE_COLUMN = re.compile(r"\s*(variables)\s*\.\s*(\S.*)", re.IGNORECASE)
 _ADVICE = "Name one column 'input'; 'expected', 'id' and 'variables' are optional, once each."
 
@@ -23,16 +23,19 @@ def read_cases(path: Path | str) -> list[Case]:
     """The distinct cases, in order. One without an id gets a digest of its content."""
     table = Table(path, _KNOWN)
     named = _variable_columns(table)
+    input_name, expected_name = _name(table, "input"), _name(table, "expected")
     rows = table.select(
         table.find("id", advice=_ADVICE),
-        table.require("input", columns.TEXT, advice=_ADVICE),
-        table.find("expected", columns.LABEL, advice=_ADVICE),
+        table.require(input_name, columns.TEXT, advice=_ADVICE),
+        table.find(expected_name, columns.LABEL, advice=_ADVICE),
         table.find("variables", advice=_ADVICE),
         *named.values(),
     )
     cases: list[Case] = []
     seen: dict[str, tuple[int, str]] = {}
     for line, (given_id, given_input, expected, together, *apart) in rows:
+        given_input = _value(table, line, input_name, given_input)
+        expected = _value(table, line, expected_name, expected)
         if given_input is None or given_input == "":
             raise table.error(line, "the row has no input. Fill it in, or remove the row.")
         variables = _variables(table, line, together, dict(zip(named, apart, strict=True)))
@@ -50,6 +53,22 @@ def read_cases(path: Path | str) -> list[Case]:
                 f"{seen[case_id][0]}. Give each case its own id.",
             )
     return cases
+
+
+def _name(table: Table, name: str) -> str:
+    """The name with `_json`, if only that column is there."""
+    found = [n for n in (name, f"{name}_json") if table.find(n, advice=_ADVICE) is not None]
+    return found[0] if found else name
+
+
+def _value(table: Table, line: int, column: str, cell: object) -> object:
+    if not (column.endswith("_json") and isinstance(cell, str)):
+        return cell
+    try:
+        return parse_json(cell)
+    except ValueError as error:
+        advice = 'Text in this column needs quotes of its own, as in "this".'
+        raise table.error(line, f"the {column} is not JSON ({error}). {advice}") from None
 
 
 def _variable_columns(table: Table) -> dict[str, int]:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,7 @@ def reported(path: Path) -> Iterator[None]:
 
 def compose(text: str) -> Node:
     """The one document in a text of YAML or JSON."""
-    text = _json_as_yaml(text)
+    text = _json_as_yaml(text, _yaml_escape)
     if found := _UNPRINTABLE.search(text):
         message = f"there is a control character, {found[0]!a}, which YAML bars. Remove it."
         raise NodeError("syntax", text.count("\n", 0, found.start()) + 1, message)
@@ -63,13 +63,19 @@ def compose(text: str) -> Node:
     return root
 
 
-def _json_as_yaml(text: str) -> str:
+def events(text: str) -> Iterator[yaml.Event]:
+    """The parser's events for a text that composes, with marks that are positions in that text."""
+    same_length = _json_as_yaml(text, lambda found: "?" * len(found[0]))
+    yield from yaml.parse(same_length, Loader=_Loader)
+
+
+def _json_as_yaml(text: str, respell: Callable[[re.Match[str]], str]) -> str:
     """JSON is YAML, but for its tabs, its escapes of emoji and a few raw characters."""
     try:
         json.loads(text)
     except (ValueError, RecursionError):
         return text
-    return _ONLY_IN_JSON.sub(_yaml_escape, text).replace("\t", " ")
+    return _ONLY_IN_JSON.sub(respell, text).replace("\t", " ")
 
 
 def _yaml_escape(found: re.Match[str]) -> str:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "UTF-32"),
-    (codecs.BOM_UTF32_BE, "UTF-32"),
-    (codecs.BOM_UTF16_LE, "UTF-16"),
-    (codecs.BOM_UTF16_BE, "UTF-16"),
+    (codecs.BOM_UTF32_LE, "UTF-32LE"),
+    (codecs.BOM_UTF32_BE, "UTF-32BE"),
+    (codecs.BOM_UTF16_LE, "UTF-16LE"),
+    (codecs.BOM_UTF16_BE, "UTF-16BE"),
     (codecs.BOM_UTF8, "UTF-8"),
 )
 _BINARY_FORMATS = (
@@ -44,7 +44,7 @@ def read_text(path: Path | str, *, limit: int) -> str:
         if data.startswith(signature):
             raise DataError.at(path, None, f"the file is not text: it is {description}.")
 
-    encoding = _encoding(data)
+    encoding = encoding_of(data)
     try:
         text = _with_plain_line_ends(data.decode(encoding))
     except UnicodeDecodeError as error:
@@ -82,7 +82,8 @@ def _read_bytes(path: Path, limit: int) -> bytes:
     )
 
 
-def _encoding(data: bytes) -> str:
+def encoding_of(data: bytes) -> str:
+    """A codec that keeps any byte-order mark, so that the text encodes to the same bytes."""
     for mark, encoding in _BYTE_ORDER_MARKS:
         if data.startswith(mark):
             return encoding

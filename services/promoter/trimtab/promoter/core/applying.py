@@ -12,6 +12,7 @@ from trimtab.schemas.hashing import digest
 from trimtab.schemas.proposals import Candidate, Phase
 from trimtab.schemas.quantities import fraction
 from trimtab.schemas.verifiers import JudgeVerifier
+from trimtab.strategies import provenance
 from trimtab.strategies.guards import check_content
 from trimtab.strategies.values import squeezed
 
@@ -80,16 +81,18 @@ def update(turn: Turn, old: Definition, active_content: Any) -> None:
     returned = before is None and name in turn.definition.strategies
     outgrown = (redeclared or returned) and check_content(active_content, declared)
     if outgrown or digest(declared.content) != turn.lineage.declared:
-        _propose_file(turn, active_content)
+        _propose_file(turn, active_content, before.content if before else None)
 
 
-def _propose_file(turn: Turn, active_content: Any) -> None:
+def _propose_file(turn: Turn, active_content: Any, last_applied: Any) -> None:
     content = turn.declared.content
     content_hash = digest(content)
     stale = [p for p in turn.open_proposals() if p.id == turn.lineage.file_proposal]
     outcomes.supersede(turn, stale, "The agent file has changed again.")
     proposal = next((p for p in turn.open_proposals() if p.hash == content_hash), None)
-    if proposal is None and squeezed(content) != squeezed(active_content):
+    # An exported file leaves out the examples that were learned from runs.
+    exported = provenance.stands_for(content, active_content, last_applied)
+    if proposal is None and not exported and squeezed(content) != squeezed(active_content):
         candidate = Candidate(
             strategy=turn.lineage.strategy, content=content, rationale="The agent file was edited."
         )
