@@ -3,7 +3,9 @@
 import csv
 import io
 import uuid
+from contextlib import closing
 from datetime import UTC, datetime
+from http.client import HTTPConnection
 
 import jsonschema
 import pytest
@@ -12,6 +14,7 @@ from tests.support.commands import trimtab_json
 from tests.support.console import BRIEFER, PROMPT, caller, echoing, publish
 from tests.support.waiting import eventually
 from trimtab.schemas import commands
+from trimtab.schemas.limits import REQUEST_BYTES
 from trimtab.schemas.proposals import SkillNotice
 
 
@@ -114,6 +117,18 @@ def test_a_bad_request_gets_problem_details_that_name_the_cause(loop, method, pa
     assert response.headers["content-type"].startswith("application/problem+json")
     assert response.status_code == response.json()["status"] == 400
     assert cause in response.json()["detail"]
+
+
+def test_a_body_past_the_limit_is_refused_by_its_length_and_told_the_limit(loop):
+    admin = caller(loop, "admin")
+    console = HTTPConnection(admin.base_url.host, admin.base_url.port, timeout=30)
+    headers = {"authorization": f"Bearer {admin.secret}", "content-length": REQUEST_BYTES + 1}
+
+    console.request("POST", "/api/v1/tokens", headers=headers)
+
+    with closing(console), console.getresponse() as response:
+        assert response.status == 413
+        assert f"limit of {REQUEST_BYTES:,} bytes" in response.read().decode()
 
 
 def test_answers_fit_the_openapi_document(loop, name):

@@ -1,5 +1,9 @@
+import re
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
+from tests.support.console import caller
 from tests.support.serving import served
 from tests.support.waiting import eventually
 from trimtab.schemas.hashing import reserve_draw
@@ -107,14 +111,20 @@ def test_applying_again_keeps_what_was_learned_and_an_edit_becomes_a_proposal(lo
     assert loop.cli("status", name)["strategies"][0]["active"] == 2
 
 
-def test_of_two_children_of_one_parent_the_second_approver_is_told_why(loop, name):
+def test_of_two_children_approved_at_once_one_wins_and_the_other_is_told_why(loop, name):
     loop.apply(name, briefing())
-    first, second = (loop.propose(name, "system", f"{NEW} {word}.") for word in ("Smile", "Nod"))
+    children = [loop.propose(name, "system", f"{NEW} {word}.") for word in ("Smile", "Nod")]
+    approvers = [caller(loop, "approver") for _ in children]
 
-    loop.cli("approve", first)
+    def approve(approver, child):
+        return approver.api("POST", f"/proposals/{child}/approve")
 
-    [refusal] = loop.cli("approve", second, status=1)["decisions"]
-    assert "Version 2 has replaced its parent" in refusal["reason"]
+    with ThreadPoolExecutor() as pool:
+        won, lost = sorted(pool.map(approve, approvers, children), key=lambda r: r.status_code)
+
+    assert (won.status_code, lost.status_code) == (200, 409)
+    assert re.search("Version [23] has replaced its parent", lost.json()["detail"])
+    assert len(loop.decisions(name, "activated")) == 1
 
 
 def test_why_tells_what_changed_who_asked_and_how_it_has_scored_since(loop, name):

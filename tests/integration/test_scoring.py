@@ -56,6 +56,19 @@ def test_a_client_that_knows_only_the_json_schemas_gets_its_run_scored(loop, kaf
     assert (shown["status"], shown["input"], shown["output"]) == ("succeeded", "monday", "Hi")
 
 
+def test_unstorable_text_is_replaced_and_the_rest_of_its_batch_is_untouched(loop, kafka, name):
+    loop.apply(name, AGENT)
+    outputs = {"before": "\\u0000", "bad": "a\0b\ud800", "after": "é😀"}
+
+    kafka.send(
+        "runs", "run", *(plain.run(name, k, output=v) for k, v in outputs.items()), partition=0
+    )
+
+    await_score(loop, name, "after", "completed", 1)
+    stored = {run: loop.cli("runs", "show", run, "--agent", name)["output"] for run in outputs}
+    assert stored == outputs | {"bad": "a\ufffdb\ufffd"}
+
+
 def test_feedback_that_comes_before_its_run_is_joined_when_the_run_arrives(loop, kafka, name):
     loop.apply(name, AGENT)
     kafka.send("feedback", "feedback", plain.feedback(name, "early", "accepted", True))

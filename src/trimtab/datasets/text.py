@@ -18,6 +18,7 @@ _BINARY_FORMATS = (
     (b"PAR1\x15", "a Parquet file. Export it as CSV or JSON Lines"),
     (b"\x1f\x8b", "compressed with gzip. Unpack it first"),
 )
+_CHUNK_BYTES = 64 * 1024
 _SAMPLE_BYTES = 4096
 _QUOTED_CHARACTERS = 60
 
@@ -68,11 +69,13 @@ def read_text(path: Path | str, *, limit: int) -> str:
 def _read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
-            # A pipe has no size, so the read is bounded too.
             if os.fstat(file.fileno()).st_size <= limit:
-                data = file.read(limit + 1)
+                # A pipe has no size, and one bounded read would reserve the whole limit.
+                data = bytearray()
+                while len(data) <= limit and (chunk := file.read(_CHUNK_BYTES)):
+                    data += chunk
                 if len(data) <= limit:
-                    return data
+                    return bytes(data)
     except OSError as error:
         raise DataError.at(
             path, None, f"cannot read the file: {error.strerror}. Check the path."

@@ -100,7 +100,7 @@ def _documents(text: str, source: str) -> Iterator[tuple[str, Any]]:
 
 def _checked(value: Any, depth: int = 0) -> Any:
     """The value within the nesting limit, with what UTF-8 cannot hold replaced."""
-    if depth > limits.NESTING:
+    if depth == limits.NESTING and isinstance(value, dict | list):
         raise ValueError("too deep")
     if isinstance(value, dict):
         return {_checked(key): _checked(item, depth + 1) for key, item in value.items()}

@@ -1,5 +1,6 @@
 import contextlib
 import json
+import math
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -31,6 +32,32 @@ def test_any_bytes_give_an_event_or_an_event_error(sample, place, cut, splinter,
         event = decode(event_type.topic, [("ce_type", event_type.name.encode())], value)
         assert isinstance(event, event_type.struct)
         assert encode_checked(event).type == event_type.name
+
+
+characters = st.text(st.sampled_from('a"\\u0[{é😀\0\ud800'), max_size=6)
+values = st.recursive(
+    st.none() | st.booleans() | st.integers(-99, 99) | st.floats() | characters,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(characters, inner, max_size=1),
+    max_leaves=5,
+)
+
+
+def storable(value):
+    match value:
+        case str():
+            return value.replace("\0", "\ufffd").replace("\ud800", "\ufffd")
+        case float() if not math.isfinite(value):
+            return None
+        case list():
+            return list(map(storable, value))
+        case dict():
+            return {storable(key): storable(item) for key, item in value.items()}
+    return value
+
+
+@given(values)
+def test_any_value_arrives_unchanged_but_for_what_cannot_be_stored(value):
+    assert decode(RUNS, [], RUN % json.dumps(value).encode()).input == storable(value)
 
 
 @pytest.mark.parametrize(

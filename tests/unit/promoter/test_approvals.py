@@ -139,3 +139,15 @@ def test_content_that_was_rolled_back_returns_only_by_a_persons_override(promote
     assert promoter[promoter.propose(text("rain"), "person")].phase == "rejected"
     again = promoter.propose(text("rain"), "person", override="The fault lay elsewhere.")
     assert promoter[again].phase == "evaluating"
+
+
+def test_a_gutted_candidate_is_refused_unless_a_person_overrides():
+    promoter = Promoter(definition(text("the weather " * 20)))
+
+    refused = promoter[promoter.propose(FIRST)]
+    overridden = promoter.propose(FIRST, "person", override="The rest was padding.")
+    promoter.approve(promoter.evaluate(overridden))
+
+    assert refused.phase == "rejected"
+    assert "deletes 8" in refused.note
+    assert promoter.turn.active.content == FIRST

@@ -7,6 +7,9 @@ from trimtab.strategies.template import Template
 texts = st.lists(st.sampled_from(["{", "}", "{{", "}}", "\\", " ", "a", "\n", "$&", "\\1"])).map(
     "".join
 )
+prose = st.lists(st.sampled_from([*"{}\n 1", "{{", "}}", "\\1", "é-"]), max_size=6).map(
+    lambda pieces: "!".join(["", *pieces, ""])
+)
 
 
 @pytest.mark.parametrize(
@@ -46,3 +49,21 @@ def test_a_value_is_never_expanded_again(value):
 def test_text_around_variables_is_kept(source):
     template = Template.parse(source)
     assert template.render({name: f"{{{{{name}}}}}" for name in template.variables}) == source
+
+
+@given(
+    st.lists(st.tuples(prose, st.integers(0, 3), st.sampled_from(["a", " a", "b.c "])), max_size=4)
+)
+def test_any_template_renders_as_it_was_put_together(parts):
+    source, expected, used = "", "", []
+    for text, backslashes, name in parts:
+        slot = "{{" + name + "}}"
+        source += text + "\\" * backslashes + slot
+        expected += text + "\\" * (backslashes // 2)
+        expected += slot if backslashes % 2 else f"<{name.strip()}>"
+        used += [] if backslashes % 2 else [name.strip()]
+
+    template = Template.parse(source)
+
+    assert template.slots == tuple(used)
+    assert template.render({name: f"<{name}>" for name in used}) == expected
