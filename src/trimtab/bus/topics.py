@@ -20,7 +20,11 @@ _COMPACTION = {
     # Only closed segments are compacted, and every new reader replays the open one.
     "segment.bytes": str(16 * 2**20),
     "max.compaction.lag.ms": str(COMPACTION_SECONDS * 1000),
+    # Time for the promoter to overwrite a stale record, before it displaces the right one.
+    "min.compaction.lag.ms": str(10 * 60 * 1000),
 }
+# By a producer's clock, Kafka refuses a record that is an hour ahead and soon deletes an old one.
+_BROKER_TIME = {"message.timestamp.type": "LogAppendTime"}
 
 
 class TopicError(SettingsError):
@@ -106,6 +110,9 @@ def problems(
     lag = _COMPACTION["max.compaction.lag.ms"]
     if topic.compacted and int(config.get("max.compaction.lag.ms", lag)) > int(lag):
         yield f"may keep erased content for ever: set max.compaction.lag.ms={lag}"
+    for name, wanted in _BROKER_TIME.items():
+        if config.get(name, wanted) != wanted:
+            yield f"trusts its producers' clocks: set {name}={wanted}"
     if int(config.get("max.message.bytes", limits.EVENT_BYTES)) < limits.EVENT_BYTES:
         yield f"refuses large events: set max.message.bytes above {limits.EVENT_BYTES}"
     if int(config.get("min.insync.replicas", 1)) > replication:
@@ -137,11 +144,12 @@ def _refusal(name: str, code: int, message: str) -> Exception:
 
 
 def _new(name: str, topic: Topic, settings: Settings) -> NewTopic:
+    cleanup = _COMPACTION if topic.compacted else {"cleanup.policy": "delete"}
     new = NewTopic(
         name,
         num_partitions=1 if topic.compacted else settings.partitions,
         replication_factor=1,
-        topic_configs=_COMPACTION if topic.compacted else {"cleanup.policy": "delete"},
+        topic_configs=_BROKER_TIME | cleanup,
     )
     # Brokers take -1 as "your default", but aiokafka's constructor refuses it.
     new.replication_factor = settings.replication

@@ -9,6 +9,7 @@ from functools import partial
 from aiokafka.errors import KafkaError
 
 from trimtab.bus.backoff import delays
+from trimtab.bus.clocks import not_after
 from trimtab.bus.codec import EventError, decode
 from trimtab.bus.dead_letters import Record, dead_letter
 from trimtab.bus.publisher import Publisher
@@ -54,7 +55,8 @@ class Intake:
             self._allowances[name].earn(count)
         for topic, record in batch:
             try:
-                events.append((record, decode(topic, record.headers or (), record.value)))
+                event = decode(topic, record.headers or (), record.value)
+                events.append((record, not_after(event, record.timestamp)))
             except EventError as error:
                 await self.refuse(record, str(error))
         return events

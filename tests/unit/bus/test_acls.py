@@ -56,6 +56,7 @@ def test_the_page_lists_what_is_granted(role):
         (RUNS, 3, 3, {}, "3 partitions"),
         (RUNS, 4, 2, {}, "2 replicas"),
         (RUNS, 4, 3, {"cleanup.policy": "compact"}, "set it to delete"),
+        (RUNS, 4, 3, {"message.timestamp.type": "CreateTime"}, "clocks"),
         (RUNS, 4, 3, {"max.message.bytes": "1000"}, "large events"),
         (RUNS, 4, 3, {"min.insync.replicas": "4"}, "in sync"),
         (VERSIONS, 1, 3, {"cleanup.policy": "compact,delete"}, "set it to compact"),
