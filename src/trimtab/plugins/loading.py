@@ -16,9 +16,17 @@ from typing import Any
 
 from trimtab.settings import Settings
 
+STUCK_THREADS = 64
+
+_left_behind: dict[Future[Any], Callable[..., Any]] = {}
+
 
 class PluginError(Exception):
     """Users' code may not be imported, or cannot be."""
+
+
+class StuckError(Exception):
+    """A function was not called, because too many earlier calls have never returned."""
 
 
 def allowed(path: str, settings: Settings) -> bool:
@@ -49,9 +57,15 @@ async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
 
     A sync function gets a daemon thread of its own. Python cannot stop a thread, so one that
     outlives its caller's time limit is left behind: it holds no pool's slot and delays no exit.
+    While a function has `STUCK_THREADS` of those, calling it raises StuckError.
     """
     if inspect.iscoroutinefunction(function):
         return await function(*args, **kwargs)
+    if sum(other is function for other in _left_behind.copy().values()) >= STUCK_THREADS:
+        raise StuckError(
+            f"{STUCK_THREADS} earlier calls are stuck past their time limit, "
+            "and only a restart can end their threads"
+        )
     outcome: Future[Any] = Future()
     outcome.set_running_or_notify_cancel()
 
@@ -64,5 +78,10 @@ async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
             outcome.set_exception(error)
 
     threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True).start()
-    result = await asyncio.wrap_future(outcome)
+    try:
+        result = await asyncio.wrap_future(outcome)
+    except asyncio.CancelledError:
+        _left_behind[outcome] = function
+        outcome.add_done_callback(_left_behind.pop)
+        raise
     return await result if inspect.isawaitable(result) else result

@@ -2,14 +2,12 @@
 
 import asyncio
 import functools
-import inspect
 import logging
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from typing import Any
 
 from trimtab.executor.handlers import Handler
-from trimtab.plugins.loading import call
+from trimtab.plugins.loading import StuckError, call
 from trimtab.runtime import metrics
 from trimtab.schemas.definition import Execution
 from trimtab.schemas.quantities import duration
@@ -19,8 +17,6 @@ from trimtab.sdk.agent import start_trial
 from trimtab.sdk.ambient import current_run
 
 log = logging.getLogger(__name__)
-
-_STUCK_THREADS = 64
 
 Start = Callable[[], Run | None]
 
@@ -32,7 +28,6 @@ class Runner:
         self._agent = agent
         self._handler = handler
         self._limits = limits
-        self._threads: set[Run] = set()
 
     def starts(self, task: Task | EvaluationTask) -> Iterator[Start]:
         """A way to start each of the task's runs. Versions are chosen when it is called."""
@@ -61,19 +56,15 @@ class Runner:
             run = start()
             outcome = "succeeded" if run and await self._execute(run) else "failed"
         metrics.TASKS.labels(self._agent.name, outcome).inc()
-        if len(self._threads) > self._limits.concurrency + _STUCK_THREADS:
-            raise RuntimeError(
-                f"Over {_STUCK_THREADS} runs of {self._agent.name} are stuck past their time "
-                "limit, and only a restart can end their threads."
-            )
 
     async def _execute(self, run: Run) -> bool:
         current_run.set(run)  # Each run has a task, and so a context, of its own.
-        is_async = inspect.iscoroutinefunction(self._handler)
         limit = asyncio.timeout(duration(self._limits.timeout).total_seconds())
         try:
             async with limit:
-                output = await call(self._handler if is_async else self._in_thread, run)
+                output = await call(self._handler, run)
+        except StuckError as error:  # The task is not to blame, and will be redelivered.
+            raise RuntimeError(f"{self._agent.name} cannot be run: {error}.") from None
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             task = asyncio.current_task()
             if task and task.cancelling():
@@ -85,10 +76,3 @@ class Runner:
             return False
         run.finish(output)
         return True
-
-    def _in_thread(self, run: Run) -> Any:
-        self._threads.add(run)
-        try:
-            return self._handler(run)
-        finally:
-            self._threads.discard(run)
