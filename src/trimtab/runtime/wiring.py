@@ -8,6 +8,7 @@ from datetime import timedelta
 from functools import partial
 
 from aiokafka.errors import KafkaConnectionError
+from asyncpg import CannotConnectNowError
 from sqlalchemy import Table
 from sqlalchemy.ext.asyncio import AsyncEngine
 
@@ -61,7 +62,7 @@ async def prepare(host: Host) -> AsyncEngine:
             await migrate(settings)
             await ensure_topics(settings, role=host.name)
             break
-        except (OSError, KafkaConnectionError) as error:
+        except (OSError, KafkaConnectionError, CannotConnectNowError) as error:
             log.warning("Waiting for Kafka and PostgreSQL: %s", error)
             await asyncio.sleep(delay)
     return engine
