@@ -59,9 +59,13 @@ async def reword(lesson):
     return Draft(content=fresh_prompt(), summary="Sign it", rationale="It was asked for.")
 
 
-def hang_in_a_thread(observation):
-    threading.Event().wait()
+def verify_in_a_thread(observation):
+    if observation.run.input == "stall":
+        threading.Event().wait()
+    return 1
 
 
-async def hang_in_a_task(observation):
-    await asyncio.Event().wait()
+async def verify_in_a_task(observation):
+    if observation.run.input == "stall":
+        await asyncio.Event().wait()
+    return 1

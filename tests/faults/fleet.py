@@ -21,6 +21,15 @@ from trimtab.cli import main
 from trimtab.stack.ports import LOOPBACK
 
 SERVICES = ("promoter", "scorer", "learner", "executor", "console")
+"""Those that consume."""
+
+WRITES = {
+    "console": ("deliveries", "attempts = 0"),
+    "learner": ("windows", "true"),
+    "promoter": ("promoter_inbox", "true"),
+    "scorer": ("runs", "status IS NOT NULL"),
+}
+"""The table and the rows by which to know a service's transaction on a batch. Downstream first."""
 
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(
@@ -116,6 +125,10 @@ class SetTrap:
             process = psutil.Process(self.fleet.running()[self.name])
             eventually(lambda: process.status() == psutil.STATUS_STOPPED)
         return msgspec.json.decode(self.catch.read_bytes(), type=traps.Catch)
+
+    def release(self):
+        """Let a held transaction commit."""
+        self.catch.unlink()
 
 
 def _serve(stem, variables):

@@ -11,9 +11,11 @@ from datetime import UTC, datetime
 from aiokafka.errors import KafkaError
 
 from tests.faults import agent as behaviour
+from tests.faults import topics
 from trimtab.bus.publisher import open_publisher
 from trimtab.schemas import commands
 from trimtab.schemas.proposals import Candidate
+from trimtab.schemas.runs import Feedback, Run
 from trimtab.schemas.tasks import Task
 
 _BEAT_SECONDS = 0.25
@@ -92,12 +94,18 @@ class Load:
 
     def send(self, *events):
         """Send tasks or commands beside the load's own."""
+        topics.send(self._settings, *events)
+        for event in events:
+            self.acknowledge(event)
 
-        async def publish():
-            async with open_publisher(self._settings, "load") as publisher:
-                await self._publish(publisher, events)
+    def finished_run(self, at, **fields):
+        """A record such as another producer would send."""
+        run_id, times = f"sent-{next(self._numbers)}", {"started_at": at, "ended_at": at}
+        return Run(id=run_id, agent=self.name, status="succeeded", **times, **fields)
 
-        asyncio.run(publish())
+    def feedback(self, run, accepted, at):
+        about = {"agent": self.name, "run_id": run.id, "name": "accepted"}
+        return Feedback(id=uuid.uuid4().hex, value=accepted, at=at, **about)
 
     def _keep_serving(self):
         while not self._stopping.wait(_BEAT_SECONDS):

@@ -1,6 +1,5 @@
 """The services, their load and the checker, put together."""
 
-import asyncio
 import os
 import signal
 import threading
@@ -14,8 +13,6 @@ from tests.faults.load import Load
 from tests.faults.outcome import read_outcome
 from tests.support.loop import Loop
 from tests.support.waiting import eventually
-from trimtab.bus import clients
-from trimtab.bus.codec import encode
 from trimtab.stack.ports import LOOPBACK
 
 _SETTINGS = {
@@ -74,12 +71,26 @@ class Rig:
     def group(self, service):
         return f"executor.{self.load.name}" if service == "executor" else service
 
+    def wait_for_members(self, count, *services):
+        """Until that many consumers share the partitions of each."""
+        eventually(lambda: all(self.loop.members(self.group(s)) == count for s in services))
+
+    def fate(self, catch):
+        """Whether the transaction that a trap caught has "committed" or "aborted"."""
+        query = "SELECT nullif(pg_xact_status($1::text::xid8), 'in progress')"
+        return eventually(lambda: self.loop.sql(query, str(catch.transaction))[0][0])
+
     def wait_for_progress(self):
         """Until more tasks have run, more scores are in windows, and more has been decided."""
         query = """SELECT (SELECT count(*) FROM runs WHERE id LIKE 'task-%' AND status IS NOT NULL),
             (SELECT coalesce(sum(scores), 0) FROM series), (SELECT count(*) FROM decisions)"""
         [before] = self.loop.sql(query)
         eventually(lambda: all(map(lambda a, b: a > b, self.loop.sql(query)[0], before)))
+
+    def wait_for_decisions(self):
+        """Until every command so far is decided, and Kafka has what came of it."""
+        topics.wait_until_read(self.settings, "promoter", "commands", "proposals")
+        self._wait_until_empty("promoter_outbox")
 
     def check(self):
         """Stop the load, let the services finish, and judge all since the rig was made."""
@@ -96,8 +107,7 @@ class Rig:
         self.judged = True
         dead = set(SERVICES) - {name.partition("-")[0] for name in self.fleet.running()}
         assert not dead, f"No {' or '.join(dead)} is running."
-        topics.wait_until_read(self.settings, "promoter", "commands", "proposals")
-        self._wait_until_empty("promoter_outbox")
+        self.wait_for_decisions()
         deadline = time.monotonic() + _CONVERGE_SECONDS
         while True:
             self._probe()
@@ -113,19 +123,9 @@ class Rig:
     def _probe(self):
         """A run in the SDK and a task in each partition, which show what is served now."""
 
-        async def send():
-            async with clients.producer(self.settings) as producer:
-                for partition in range(self.settings.partitions):
-                    message = encode(task := self.load.task())
-                    await producer.send_and_wait(
-                        self.settings.prefix + message.topic,
-                        message.value,
-                        partition=partition,
-                        headers=message.headers("/probe"),
-                    )
-                    self.load.acknowledge(task)
-
-        asyncio.run(send())
+        for partition in range(self.settings.partitions):
+            topics.send(self.settings, task := self.load.task(), partition=partition)
+            self.load.acknowledge(task)
         self.load.serve_one()
 
     def _drain(self):

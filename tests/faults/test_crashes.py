@@ -3,15 +3,12 @@
 Those downstream die first, while the others still feed them.
 """
 
+import pytest
+
 from tests.faults import topics
+from tests.faults.fleet import WRITES
 from tests.support.waiting import eventually
 
-WRITES = {
-    "console": ("deliveries", "attempts = 0"),
-    "learner": ("windows", "true"),
-    "promoter": ("promoter_inbox", "true"),
-    "scorer": ("runs", "status IS NOT NULL"),
-}
 READS = {
     "console": "decisions",
     "learner": "scores",
@@ -21,20 +18,10 @@ READS = {
 }
 
 
-def fate(rig, catch):
-    """Whether the transaction that a trap caught has committed or aborted."""
-
-    def ended():
-        [[status]] = rig.loop.sql("SELECT pg_xact_status($1::text::xid8)", str(catch.transaction))
-        return status != "in progress" and status
-
-    return eventually(ended)
-
-
 def test_each_service_is_killed_before_its_transaction_commits(rig):
     for service, (table, rows) in WRITES.items():
         catch = rig.fleet.trap(service, "commit", table, "kill", rows).wait()
-        assert fate(rig, catch) == "aborted"
+        assert rig.fate(catch) == "aborted"
         rig.fleet.start(service)
 
     # An executor has no transaction: its work is done once Kafka has the run.
@@ -50,5 +37,19 @@ def test_each_service_is_killed_between_its_transaction_and_its_offsets(rig):
         resumes_at = topics.committed(rig.settings, rig.group(service), topic)
         assert any(resumes_at[partition] < offset for partition, offset in done.items())
         rig.fleet.start(service)
+
+    rig.check()
+
+
+@pytest.mark.long
+def test_a_learner_is_stopped_while_its_writes_fail(rig):
+    """Faust commits past an event whose handler raises or is cancelled, unless kept from it."""
+    retries = rig.loop.logs()["learner"].count("Trying again")
+    rig.loop.sql("ALTER TABLE windows RENAME TO windows_away")
+    eventually(lambda: rig.loop.logs()["learner"].count("Trying again") > retries)
+
+    rig.fleet.stop("learner")
+    rig.fleet.start("learner")
+    rig.loop.sql("ALTER TABLE windows_away RENAME TO windows")
 
     rig.check()

@@ -1,9 +1,30 @@
-"""Looks at topics and consumer groups from outside."""
+"""Reads and writes topics, and looks at consumer groups, from outside the services."""
 
 import asyncio
 
 from trimtab.bus import clients
-from trimtab.bus.codec import EventError, decode
+from trimtab.bus.codec import EventError, decode, encode
+
+
+def send(settings, *events, partition=None, clock=None):
+    """As another producer would, whose `clock` stamps the records."""
+
+    async def produce():
+        async with clients.producer(settings) as producer:
+            acknowledgements = [
+                await producer.send(
+                    settings.prefix + message.topic,
+                    message.value,
+                    message.key.encode(),
+                    partition=partition,
+                    timestamp_ms=clock and round(1000 * clock.timestamp()),
+                    headers=message.headers("/faults"),
+                )
+                for message in map(encode, events)
+            ]
+            await asyncio.gather(*acknowledgements)
+
+    asyncio.run(produce())
 
 
 def events(settings, topic):

@@ -19,8 +19,9 @@ Moment = Literal["commit", "offsets", "produce", "produced"]
 """Just before a transaction commits that wrote to a table; just before offsets of a topic are
 committed; just before records go to a topic; just after Kafka has acknowledged them."""
 
-Action = Literal["kill", "pause", "lose_request", "lose_reply"]
-"""SIGKILL or SIGSTOP; or, at a commit, cut the connection before or after COMMIT has left."""
+Action = Literal["kill", "pause", "hold", "lose_request", "lose_reply"]
+"""SIGKILL or SIGSTOP. At a commit also: keep that one transaction open until it is released, or
+cut its connection just before or just after COMMIT has left."""
 
 
 class Trap(msgspec.Struct, frozen=True):
@@ -33,9 +34,10 @@ class Trap(msgspec.Struct, frozen=True):
 
 
 class Catch(msgspec.Struct, frozen=True):
-    """The id of the transaction that was caught, or the offset of each partition."""
+    """The id of a transaction and a row that it wrote, or the offset of each partition."""
 
     transaction: int | None = None
+    row: dict = {}
     offsets: dict[int, int] = {}
 
 
@@ -57,10 +59,13 @@ def install(path: Path, prefix: str) -> None:
 
     async def trapped_commit(transaction):
         trap, connection = snare.set_for("commit"), transaction._connection
-        caught = trap and await _wrote(connection, trap)
-        if caught and snare.spring(trap, Catch(transaction=caught)):
+        catch = trap and await _written(connection, trap)
+        if catch and snare.spring(trap, catch):
             cut = connection._transport.abort
-            if trap.action == "lose_request":
+            if trap.action == "hold":
+                while path.with_suffix(".catch").exists():
+                    await connection.execute("SELECT pg_sleep(0.05)")
+            elif trap.action == "lose_request":
                 cut()
             elif trap.action == "lose_reply":
                 # It runs once COMMIT is written, and before the socket is next read.
@@ -74,12 +79,12 @@ _MOMENTS = {OffsetCommitRequest: ("offsets",), ProduceRequest: ("produce", "prod
 _SIGNALS = {"kill": signal.SIGKILL, "pause": signal.SIGSTOP}
 
 
-async def _wrote(connection, trap):
+async def _written(connection, trap):
     own = "pg_current_xact_id_if_assigned()"
-    if transaction := await connection.fetchval(f"SELECT {own}::text::bigint"):
-        query = f"SELECT true FROM {trap.target} WHERE xmin = {own}::xid AND {trap.rows} LIMIT 1"
-        return await connection.fetchval(query) and transaction
-    return None
+    query = f"SELECT to_json(t)::text FROM {trap.target} t WHERE xmin = {own}::xid AND {trap.rows}"
+    transaction = await connection.fetchval(f"SELECT {own}::text::bigint")
+    row = transaction and await connection.fetchval(query)
+    return row and Catch(transaction=transaction, row=msgspec.json.decode(row))
 
 
 class _Snare:
