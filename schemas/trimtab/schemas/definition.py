@@ -27,9 +27,13 @@ class Objective(_Section, frozen=True, kw_only=True):
     """What "better" means. Promotion needs proof that each of `no_worse` is within its margin."""
 
     success_criteria: Text
+    """In words, for people and for the analyst."""
     optimize_for: Name
+    """The verifier that has to improve."""
     guidance: str = ""
+    """Advice for the analyst."""
     no_worse: tuple[Name, ...] = ()
+    """Guardrails that must be proven within their margin, not merely look so."""
 
 
 class Variable(_Section, frozen=True, kw_only=True):
@@ -47,6 +51,7 @@ class Canary(_Section, frozen=True, kw_only=True):
     step_runs: Positive = 200
     max_runs: Positive = 20_000
     max_time: Duration = "7d"
+    """By this or `max_runs`, an inconclusive canary ends."""
 
 
 class Watch(_Section, frozen=True, kw_only=True):
@@ -55,15 +60,20 @@ class Watch(_Section, frozen=True, kw_only=True):
     holdback: Fraction = "10%"
     max_runs: Positive = 5_000
     max_time: Duration = "1d"
+    """By this or `max_runs`, the watch ends."""
 
 
 class Improve(_Section, frozen=True, kw_only=True):
     """How changes are learned and promoted. A strategy's own keys override the agent's."""
 
     approval: Literal["manual", "auto"] | None = None
+    """By default `manual`. With `auto`, measured evidence activates a version."""
     evidence: Annotated[tuple[Literal["eval", "canary"], ...], Meta(min_length=1)] | None = None
+    """The stages that `auto` must pass. By default `[canary]`."""
     every: Schedule | None = None
+    """The learner's schedule. By default `daily`."""
     min_runs: Positive | None = None
+    """The new scored runs that a lesson needs."""
     canary: Canary | None = None
     watch: Watch | None = None
 
@@ -94,14 +104,20 @@ class Strategy(_Section, frozen=True, kw_only=True):
     """
 
     kind: Kind
+    """It cannot change later. Skills are declared under `skills`."""
     content: str | dict[str, Any]
+    """Text for a prompt, a table for routing, and else named settings, whose types are fixed."""
     description: str = ""
     variables: dict[VariableName, Variable] = {}
+    """A prompt's `{{name}}`s."""
     protected: tuple[Text, ...] = ()
+    """Text that every version must hold."""
     examples_from_runs: bool = False
+    """Lets a routing table hold redacted examples from runs."""
     verifier: Name | None = None
     agrees_with: Name | None = None
     learner: Text | Learner | None = None
+    """Without one, only people change the strategy."""
     improve: Improve | None = None
 
     @property
@@ -126,9 +142,13 @@ class Evaluation(_Section, frozen=True, kw_only=True):
 
     cases: str | None = None
     reserve: Fraction = "20%"
+    """The live units that become cases, and that no learner reads."""
     min_cases: Positive = 30
+    """The fewest that can decide."""
     max_cases: Annotated[int, Meta(ge=1, le=20_000)] = 1_000
+    """The most that are run."""
     timeout: Duration = "30m"
+    """After this, an unfinished evaluation is `unavailable`."""
 
 
 class Execution(_Section, frozen=True, kw_only=True):
@@ -164,18 +184,24 @@ class Definition(_Section, frozen=True, kw_only=True):
     agent: Name
     description: str = ""
     entrypoint: ImportPath | None = None
+    """Lets an executor run it."""
     claude: ClaudeUse = ClaudeUse()
     objective: Objective | None = None
+    """`improve` needs one."""
     config: dict[str, Any] = {}
+    """Values for prompts' variables."""
     strategies: dict[Name, Strategy] = {}
     skills: Skills | None = None
     verifiers: dict[Name, Verifier] = {}
     improve: Improve | None = None
+    """Without it nothing is learned, and people's proposals need approval."""
     approvers: Approvers = Approvers()
     evaluation: Evaluation = Evaluation()
     execution: Execution = Execution()
     unit_window: Duration | None = None
+    """How long after a unit's first exposure its runs count. By default the longest `matures`."""
     tenancy: Literal["shared", "per_tenant", "overrides"] = "shared"
+    """Whether a tenant may have versions of its own."""
     privacy: Privacy = Privacy()
 
     @property
