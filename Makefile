@@ -1,8 +1,11 @@
 PYTHON ?= python3
+REPEAT ?= 1
+LANES ?= 4
+MINUTES ?= 20
 BIN := .venv/bin
 UV := $(BIN)/uv --quiet
 
-.PHONY: setup bench browser console-benchmark lint test live local-model demo random-labels calibrate schemas reference lock
+.PHONY: setup bench browser console-benchmark lint test faults soak live local-model demo random-labels calibrate schemas reference lock
 
 setup: .venv/.installed  ## Build .venv from the lock file
 
@@ -30,6 +33,13 @@ browser:  ## Chromium for the console's tests: Debian's, if there is none and th
 
 test: setup browser  ## Every test; starts its own Kafka and PostgreSQL
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+faults: setup  ## Every fault scenario, REPEAT times running, in LANES processes
+	$(BIN)/pytest tests/faults --rounds $(REPEAT) --numprocesses $(LANES) --dist loadfile \
+		--no-loadscope-reorder $(ARGS)
+
+soak: setup  ## Steady load for MINUTES: memory stays flat, and nothing is lost
+	$(BIN)/pytest -s tests/faults/soak.py --minutes $(MINUTES)
 
 live: setup  ## The prompt example on the hosted API; spends ANTHROPIC_API_KEY
 	TRIMTAB_TEST_CLAUDE_KEY="$$ANTHROPIC_API_KEY" $(BIN)/pytest -s tests/live/check_models.py -k hosted

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from trimtab.executor.running import Runner
+from trimtab.plugins.loading import STUCK_THREADS
 from trimtab.schemas.definition import Execution
 from trimtab.schemas.tasks import EvaluationTask, Question, Task, trial_run_id
 from trimtab.schemas.versions import Content
@@ -117,3 +118,17 @@ async def test_an_evaluation_runs_dry_on_the_version_that_it_brings(
     (run,) = await execute(greet, task)
     assert (run.id, run.dry_run) == (trial_run_id("e", "candidate", "c"), True)
     assert (run.status, run.output) == (status, output)
+
+
+async def test_with_too_many_stuck_threads_a_task_is_left_for_the_next_executor(execute, recorder):
+    release = threading.Event()
+
+    def stick(run):
+        release.wait()
+
+    await asyncio.gather(*(execute(stick, timeout="50ms") for _ in range(STUCK_THREADS)))
+
+    with pytest.raises(RuntimeError, match="only a restart"):
+        await execute(stick)
+    release.set()
+    assert len(recorder.runs) == STUCK_THREADS
