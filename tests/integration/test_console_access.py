@@ -37,6 +37,8 @@ API = [
     ("GET /agents/{agent}/scores", "viewer", AGENT, None),
     ("GET /agents/{agent}/strategies/{strategy}", "viewer", AGENT, None),
     ("GET /agents/{agent}/versions", "viewer", AGENT, None),
+    ("GET /agents/{agent}/run-cases", "viewer", AGENT, None),
+    ("GET /agents/{agent}/version", "viewer", RECORD, None),
     ("GET /agents/{agent}/diff", "viewer", RECORD, None),
     ("GET /agents/{agent}/why", "viewer", RECORD, None),
     ("GET /agents/{agent}/skills", "viewer", RECORD, None),

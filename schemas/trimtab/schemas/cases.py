@@ -1,10 +1,13 @@
 """Cases: inputs that are kept for evaluation."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from trimtab.schemas.fields import Id
+from trimtab.schemas.fields import Id, Label
+from trimtab.schemas.hashing import digest
+from trimtab.schemas.runs import Usage
 
 
 class Case(Struct, frozen=True, kw_only=True):
@@ -14,3 +17,19 @@ class Case(Struct, frozen=True, kw_only=True):
     input: Any
     variables: dict[str, Any] = {}
     expected: Any = None
+
+
+class CaseResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the content with this `hash` made of a case. With an `error`, the run failed."""
+
+    case: Id
+    hash: Label
+    output: Any = None
+    error: str | None = None
+    seconds: Annotated[float, Meta(ge=0, le=10**7)] | None = None
+    usage: Usage | None = None
+
+
+def coverage(case_ids: Iterable[str]) -> str:
+    """Stands for a list of cases, in any order."""
+    return digest(sorted(case_ids))

@@ -131,6 +131,7 @@ _COMMANDS: dict[str, type[commands.Command]] = {
     "freeze": commands.Freeze,
     "unfreeze": commands.Unfreeze,
     "evaluate": commands.Evaluate,
+    "add_results": commands.AddResults,
     "learn": commands.Learn,
     "accept_drift": commands.AcceptDrift,
     "keep_run": commands.KeepRun,

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from trimtab.schemas.cases import Case
+from trimtab.schemas.cases import Case, CaseResult
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import SHARED, Count, Id, Label, Name, Tenant, Time
 from trimtab.schemas.proposals import Candidate
@@ -116,6 +116,17 @@ class Unfreeze(_Command, frozen=True, kw_only=True):
     reason: str = ""
 
 
+class Supplied(Struct, frozen=True, kw_only=True):
+    """Says that the sender has made an evaluation's runs, and will send them in `AddResults`.
+
+    `coverage` has, for each content's hash, the digest of the sorted ids of the cases that ran.
+    With `attach`, the evidence goes on the candidate's proposal.
+    """
+
+    coverage: dict[Label, Label]
+    attach: bool = False
+
+
 class Evaluate(_Command, frozen=True, kw_only=True):
     """Compare two versions offline, on a set of cases or else the agent's own. Promotes nothing."""
 
@@ -125,6 +136,15 @@ class Evaluate(_Command, frozen=True, kw_only=True):
     control: Count
     candidate: Count
     case_set: Id | None = None
+    supplied: Supplied | None = None
+
+
+class AddResults(_Command, frozen=True, kw_only=True):
+    """Part of the results that an earlier `Evaluate` announced. It has no decision."""
+
+    agent: Name
+    evaluation: Id
+    results: tuple[CaseResult, ...]
 
 
 class Learn(_Command, frozen=True, kw_only=True):
@@ -180,6 +200,7 @@ Command = (
     | Freeze
     | Unfreeze
     | Evaluate
+    | AddResults
     | Learn
     | AcceptDrift
     | KeepRun

@@ -38,7 +38,10 @@ class Contrast(Struct, frozen=True, kw_only=True):
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
-    """One stage's verdict on a candidate, with the figures behind it."""
+    """One stage's verdict on a candidate, with the figures behind it.
+
+    `attached_by` names whoever supplied its runs, where no executor made them.
+    """
 
     stage: Stage
     verdict: Verdict
@@ -52,6 +55,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     log_e_better: float | None = None
     log_e_worse: float | None = None
     runs_to_settle: int | None = None
+    attached_by: str | None = None
 
 
 class Cause(Struct, frozen=True, kw_only=True):

@@ -68,7 +68,9 @@ class Speller:
         """The first spelling that is read as this text when it stands in `setting`."""
         if text in self.known and not style:
             return self.known[text]
-        if not self.quoted and style != '"' and self._writable(text):
+        # Readers differ on what these two marks mean between brackets.
+        doubtful = not style and setting.startswith(("[", "{{")) and re.search("[?:]", text)
+        if not (self.quoted or doubtful) and style != '"' and self._writable(text):
             spelling = "'{}'".format(text.replace("'", "''")) if style == "'" else text
             if _reads_as(setting.format(spelling), text):
                 return spelling
@@ -91,10 +93,8 @@ class Speller:
 
     def _writable(self, text: str) -> bool:
         shown = text.replace("\xa0", "").replace("\u200d", "")  # As in French, and in emoji.
-        return (
-            shown.isprintable()
-            and text.encode(self.encoding, "ignore").decode(self.encoding) == text
-        )
+        encodable = text.encode(self.encoding, "ignore").decode(self.encoding)
+        return shown.isprintable() and encodable == text
 
 
 def _folded(text: str, width: int) -> Iterator[str]:

@@ -5,9 +5,14 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
+LARGEST = 2**31 - 1
+
 Agent = Annotated[str, typer.Argument(help="The agent's name.")]
 AnyAgent = Annotated[str | None, typer.Argument(help="The agent's name; without one, all agents.")]
 Strategy = Annotated[str | None, typer.Argument(help="Needed if the agent has several.")]
+Number = Annotated[
+    int | None, typer.Argument(min=1, max=LARGEST, help="By default, the active one.")
+]
 ProposalId = Annotated[str, typer.Argument(help="The proposal's id, or the start of it.")]
 Tenant = Annotated[str, typer.Option(help="A tenant, in place of the shared versions.")]
 Reason = Annotated[str, typer.Option(help="Why, for the audit log.")]

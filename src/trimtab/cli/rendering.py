@@ -37,6 +37,8 @@ def evidence(stages: Sequence[Evidence]) -> RenderableType | None:
     for found in stages:
         heading = text(f"{found.stage}: {found.verdict}", _STYLES.get(found.verdict, "dim"))
         parts.append(text("").append(heading).append(text(f". {found.reason}")))
+        if found.attached_by:
+            parts.append(text(f"Attached by {found.attached_by}: no executor ran it.", "yellow"))
         if found.contrasts:
             columns = "verifier", "control", "candidate", "difference", "units", "scored"
             parts.append(table(columns, map(_contrast, found.contrasts)))

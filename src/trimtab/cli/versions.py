@@ -1,6 +1,5 @@
 """Commands that read and compare versions."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,20 +8,12 @@ from rich.console import RenderableType
 from trimtab.cli import arguments, rendering, session, terminal
 from trimtab.cli.session import command, finish
 from trimtab.control.operation import collect
-from trimtab.control.operations import agents, versions
+from trimtab.control.operations import versions
 from trimtab.control.views import Why
-from trimtab.datasets import read_cases
-from trimtab.schemas.quantities import duration
 from trimtab.schemas.runs import version_key
 from trimtab.schemas.versions import Version
 
 app = typer.Typer()
-
-_LARGEST = 2**31 - 1
-Number = Annotated[
-    int | None, typer.Argument(min=1, max=_LARGEST, help="By default, the active one.")
-]
-Parent = Annotated[int | None, typer.Option(min=1, max=_LARGEST, help="By default, its parent.")]
 
 
 @command(app, "versions")
@@ -44,7 +35,7 @@ async def diff(
         typer.Argument(
             metavar="[[FROM] TO]",
             min=1,
-            max=_LARGEST,
+            max=arguments.LARGEST,
             help="By default, the active one and its parent.",
         ),
     ] = None,
@@ -69,7 +60,7 @@ async def diff(
 async def why(
     agent: arguments.Agent,
     strategy: arguments.Strategy = None,
-    version: Number = None,
+    version: arguments.Number = None,
     tenant: arguments.Tenant = "",
 ) -> None:
     """Tell what a version changed, why it was activated, and how it has scored since."""
@@ -77,39 +68,6 @@ async def why(
         versions.explain_version, agent=agent, strategy=strategy, tenant=tenant, version=version
     )
     finish(found, _render_why)
-
-
-@command(app, "eval")
-async def evaluate(
-    agent: arguments.Agent,
-    strategy: arguments.Strategy = None,
-    version: Number = None,
-    against: Parent = None,
-    data: Annotated[Path | None, typer.Option(help="Cases; by default, the agent's own.")] = None,
-    tenant: arguments.Tenant = "",
-) -> None:
-    """Compare two versions on a data set, through the agent's executors. Fails on a regression."""
-    cases = read_cases(data) if data else []
-    limit = duration((await session.call(agents.show_definition, agent=agent)).evaluation.timeout)
-    terminal.progress("Running both versions")
-    async with session.client(limit.total_seconds() + 60) as client:
-        case_set = await client.call(agents.add_cases, agent=agent, cases=cases) if cases else None
-        answer = await client.call(
-            versions.evaluate,
-            agent=agent,
-            strategy=strategy,
-            tenant=tenant,
-            version=version,
-            against=against,
-            case_set=case_set,
-        )
-    [decision] = answer.decisions
-    if not decision.evidence:
-        session.fail(decision.reason)
-    [evidence] = decision.evidence
-    regressed = any(flag.code in ("harm", "guardrail") for flag in evidence.flags)
-    ok = bool(evidence.contrasts) and not regressed
-    finish(evidence, lambda _: rendering.evidence([evidence]) or "", ok=ok)
 
 
 def _render_versions(found: list[Version]) -> RenderableType:

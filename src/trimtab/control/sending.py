@@ -2,11 +2,13 @@
 
 import asyncio
 import uuid
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
+import msgspec
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from trimtab.bus.codec import EventError, encode_checked
@@ -14,7 +16,7 @@ from trimtab.bus.packing import pack
 from trimtab.bus.publisher import Publisher
 from trimtab.control.errors import ControlError, KeyReusedError, PendingError, UnavailableError
 from trimtab.schemas import commands, limits
-from trimtab.schemas.cases import Case
+from trimtab.schemas.cases import Case, CaseResult, coverage
 from trimtab.schemas.catalog import Event
 from trimtab.schemas.commands import Actor, Command
 from trimtab.schemas.decisions import Decision
@@ -50,15 +52,18 @@ class Sender:
     timeout: float = 60
     vouches: bool = False
 
-    async def command(self, kind: type[Command], **fields: Any) -> list[Decision]:
-        """Send a command, and return its decisions. A refusal is one of them, not an error.
+    async def command(
+        self, kind: type[Command], *sequels: Command, **fields: Any
+    ) -> list[Decision]:
+        """Send a command and any `sequels`, and return its decisions.
 
-        Sending the same `id` again acts once, and returns the same decisions.
+        A refusal is one of them, not an error. Sending the same `id` again acts once, and returns
+        the same decisions.
         """
         command = self._build(kind, **fields)
         if self.vouches:
             await self._vouch(command)
-        await self.publish(command)
+        await self.publish(command, *sequels)
 
         async def decided() -> list[Decision]:
             async with self.engine.connect() as connection:
@@ -86,6 +91,28 @@ class Sender:
             part = self._build(commands.AddCases, agent=agent, case_set=case_set, cases=piece)
             await self.publish(part)
         return case_set
+
+    async def supply(
+        self, results: Sequence[CaseResult], attach: bool, *, id: str, agent: str, **fields: Any
+    ) -> list[Decision]:
+        """Ask for an evaluation of runs that were made elsewhere, and send their results."""
+        ran = defaultdict(list)
+        for result in results:
+            if len(msgspec.json.encode(result)) > limits.CASE_BYTES:
+                limit = f"A result may have at most {limits.CASE_BYTES:,} bytes"
+                raise ControlError(f'{limit}, and that of the case "{result.case}" has more.')
+            ran[result.hash].append(result.case)
+        covered = {content: coverage(ids) for content, ids in ran.items()}
+        parts = (
+            self._build(
+                commands.AddResults, id=f"{id}/{number}", agent=agent, evaluation=id, results=piece
+            )
+            for number, piece in enumerate(pack(results, size=limits.EVENT_BYTES // 2, count=500))
+        )
+        supplied = commands.Supplied(coverage=covered, attach=attach)
+        return await self.command(
+            commands.Evaluate, *parts, id=id, agent=agent, supplied=supplied, **fields
+        )
 
     async def publish(self, *events: Event) -> None:
         """Returns once Kafka has them. An event that its reader would refuse is not sent."""

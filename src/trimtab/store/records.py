@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from trimtab.evidence.sequential import Tally
-from trimtab.schemas.commands import Actor
+from trimtab.schemas.commands import Actor, Supplied
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import Kind
 
@@ -92,3 +92,9 @@ class EvaluationState(Struct, frozen=True, kw_only=True):
     cases: int
     deadline: datetime
     requested_by: Actor | None = None
+    supplied: Supplied | None = None
+
+    @property
+    def attaches(self) -> bool:
+        """Whether its evidence is for the candidate's proposal, though a person asked for it."""
+        return self.supplied is not None and self.supplied.attach

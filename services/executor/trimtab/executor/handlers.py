@@ -28,18 +28,28 @@ def serves(definition: Definition, settings: Settings) -> bool:
 def open_handler(
     definition: Definition, settings: Settings, claude: Claude
 ) -> Iterator[tuple[Agent, Handler]]:
-    """The entry point or the prompt agent, and the agent to start its runs from.
+    """The entry point or the prompt agent, and the agent to start its runs from."""
+    if definition.entrypoint:
+        with open_entrypoint(definition.entrypoint, definition, settings) as opened:
+            yield opened
+    else:
+        with contextlib.closing(Agent(definition, settings=settings)) as agent:
+            yield agent, functools.partial(prompt_agents.handle, claude, definition)
+
+
+@contextlib.contextmanager
+def open_entrypoint(
+    path: str, definition: Definition, settings: Settings
+) -> Iterator[tuple[Agent, Handler]]:
+    """The function at this import path, and the agent to start its runs from.
 
     If its module has an `Agent` of this name, that one is used, with the functions registered on
     it and the declaration that this code was written for.
     """
-    handler: Handler = functools.partial(prompt_agents.handle, claude, definition)
-    if definition.entrypoint:
-        handler = loading.load(definition.entrypoint, settings)
-        module = sys.modules[definition.entrypoint.partition(":")[0]]
-        for value in list(vars(module).values()):
-            if isinstance(value, Agent) and value.name == definition.agent:
-                yield value, handler
-                return
+    handler = loading.load(path, settings)
+    for value in list(vars(sys.modules[path.partition(":")[0]]).values()):
+        if isinstance(value, Agent) and value.name == definition.agent:
+            yield value, handler
+            return
     with contextlib.closing(Agent(definition, settings=settings)) as agent:
         yield agent, handler

@@ -7,16 +7,17 @@ from sqlalchemy import select, union, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.evidence import budget
-from trimtab.promoter import auditions, cases, evaluations, experiments, tenants
+from trimtab.promoter import auditions, cases, evaluations, experiments, supplied, tenants
 from trimtab.promoter.core import gate
 from trimtab.promoter.core.measures import Yardstick
 from trimtab.promoter.core.turn import Turn
 from trimtab.promoter.ledger import Ledger
+from trimtab.schemas.definition import Definition
 from trimtab.schemas.evidence import Evidence
 from trimtab.schemas.proposals import Phase, Proposal
 from trimtab.store import agents
 from trimtab.store.agents import LineageKey
-from trimtab.store.records import AgentState
+from trimtab.store.records import AgentState, EvaluationState
 from trimtab.store.tables import promoter as tables
 
 _MOVING = Phase.EVALUATING, Phase.QUEUED, Phase.CANARY, Phase.WATCH
@@ -113,23 +114,42 @@ async def _answer_evaluations(ledger: Ledger, state: AgentState) -> None:
     table, definition = tables.evaluations, state.definition
     query = select(table.c.record).where(table.c.agent == definition.agent, table.c.awaited)
     for asked in (await ledger.connection.scalars(query)).all():
-        if reason := evaluations.obstacle(definition):
-            evidence: Evidence | None = evaluations.unavailable(reason)
-        else:
-            yardstick = Yardstick(definition, {})
-            evidence = await evaluations.conclude(
-                ledger, definition, yardstick, asked.id, alpha=budget.alpha(0), min_cases=1
-            )
-        if evidence:
+        if evidence := await _evidence(ledger, definition, asked):
             await ledger.execute(update(table).where(table.c.id == asked.id).values(awaited=False))
+            assert asked.requested_by
             occasion = replace(ledger.occasion, actor=asked.requested_by, cause=asked.id)
-            decision = occasion.decision(
-                "evaluated",
-                asked.agent,
-                f"Version {asked.candidate} against {asked.control}: {evidence.reason}",
-                strategy=asked.strategy,
-                tenant=asked.tenant,
-                version=asked.candidate,
-                evidence=(evidence,),
-            )
-            await ledger.record([decision])
+            await _answer(replace(ledger, occasion=occasion), state, asked, evidence)
+
+
+async def _evidence(
+    ledger: Ledger, definition: Definition, asked: EvaluationState
+) -> Evidence | None:
+    if reason := evaluations.obstacle(definition, asked.supplied):
+        return evaluations.unavailable(reason)
+    return await evaluations.conclude(
+        ledger,
+        definition,
+        Yardstick(definition, {}),
+        asked.id,
+        alpha=budget.alpha(0),
+        min_cases=definition.evaluation.min_cases if asked.attaches else 1,
+    )
+
+
+async def _answer(
+    ledger: Ledger, state: AgentState, asked: EvaluationState, evidence: Evidence
+) -> None:
+    refusal = await supplied.attach(ledger, state, asked, evidence) if asked.attaches else None
+    if asked.attaches and not refusal:
+        return
+    source = ", by supplied results" if asked.supplied else ""
+    decision = ledger.occasion.decision(
+        "refused" if refusal else "evaluated",
+        asked.agent,
+        refusal or f"Version {asked.candidate} against {asked.control}{source}: {evidence.reason}",
+        strategy=asked.strategy,
+        tenant=asked.tenant,
+        version=asked.candidate,
+        evidence=(evidence,),
+    )
+    await ledger.record([decision])

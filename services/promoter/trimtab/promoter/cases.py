@@ -5,14 +5,12 @@ from typing import Any
 from sqlalchemy import Select, exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.plugins import Observation
 from trimtab.promoter import citations
 from trimtab.schemas.cases import Case
 from trimtab.schemas.fields import SHARED
 from trimtab.schemas.hashing import digest
-from trimtab.schemas.quantities import fraction
 from trimtab.schemas.runs import Run
-from trimtab.store import kept_runs
+from trimtab.store import kept_runs, run_cases
 from trimtab.store import runs as stored
 from trimtab.store.records import AgentState
 from trimtab.store.tables.promoter import cases
@@ -36,7 +34,7 @@ async def choose(connection: AsyncConnection, state: AgentState, tenant: str) ->
     if len(chosen) < limit and definition.answer_key:
         answered = await reserved(connection, state, tenant, definition.answer_key.feedback)
         found = await stored.observe(connection, answered[: limit - len(chosen)])
-        live = (of_run(seen.with_answer(definition)) for seen in found)
+        live = (run_cases.case_of(seen.with_answer(definition)) for seen in found)
         chosen += (case for case in live if case.expected is not None)
     return chosen[:limit]
 
@@ -49,7 +47,7 @@ async def reserved(
     query = _reserved(state, tenant, feedback_name).limit(_RUNS_PER_CASE * limit)
     by_unit: dict[str, Run] = {}
     for run in await connection.scalars(query):
-        if not {"input", "variables"} & set(run.truncated):
+        if run_cases.can_rerun(run):
             by_unit.setdefault(run.unit or run.id, run)
     chosen = list(by_unit.values())[:limit]
     erased = await citations.cite(connection, state.definition.agent, (run.id for run in chosen))
@@ -67,18 +65,10 @@ def _reserved(state: AgentState, tenant: str, feedback_name: str) -> Select[Any]
         runs.c.agent == definition.agent,
         runs.c.live,
         runs.c.has_content,
-        runs.c.reserve_draw < fraction(definition.evaluation.reserve),
+        run_cases.is_reserved(state),
         answered,
         kept_runs.not_kept(),
     )
-    if state.reserved_since:
-        query = query.where(runs.c.started_at >= state.reserved_since)
     if tenant != SHARED:
         query = query.where(runs.c.tenant == tenant)
     return query.order_by(runs.c.started_at.desc())
-
-
-def of_run(seen: Observation) -> Case:
-    run = seen.run
-    variables = {k: v for prompt in run.prompts.values() for k, v in prompt.variables.items()}
-    return Case(id=digest(run.id), input=run.input, variables=variables, expected=seen.expected)

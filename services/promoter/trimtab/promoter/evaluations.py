@@ -16,7 +16,7 @@ from trimtab.promoter.results import outcome_columns, outcome_of
 from trimtab.schemas import limits
 from trimtab.schemas.cases import Case
 from trimtab.schemas.claude import UNANSWERED
-from trimtab.schemas.commands import Actor
+from trimtab.schemas.commands import Actor, Supplied
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.evidence import Evidence, Flag
 from trimtab.schemas.fields import Arm
@@ -35,11 +35,11 @@ _CONTENT_BYTES_PER_CASE = 2000
 ARMS: tuple[Arm, Arm] = ("control", "candidate")
 
 
-def obstacle(definition: Definition) -> str | None:
+def obstacle(definition: Definition, supplied: Supplied | None = None) -> str | None:
     """Why nothing at all can be evaluated offline for this agent, if so."""
     if definition.objective is None:
         return "The agent has no objective."
-    if not definition.executable:
+    if not (definition.executable or supplied):
         return "The agent has no executor."
     if not any(verifier.works_offline for verifier in definition.gated_verifiers.values()):
         return "None of the agent's verifiers works offline."
@@ -76,6 +76,7 @@ async def record(
     versions: tuple[Version, Version],
     cases: Sequence[Case],
     requested_by: Actor | None = None,
+    supplied: Supplied | None = None,
 ) -> EvaluationState:
     state = EvaluationState(
         id=evaluation_id,
@@ -85,6 +86,7 @@ async def record(
         cases=len(cases),
         deadline=ledger.occasion.now + duration(definition.evaluation.timeout),
         requested_by=requested_by,
+        supplied=supplied,
     )
     await ledger.put(tables.evaluations, state, awaited=requested_by is not None)
     rows = [{"evaluation": state.id, "id": case.id, "record": case} for case in cases]
@@ -158,9 +160,10 @@ async def conclude(
     if await stored.watermark(ledger.connection) < state.deadline:
         return None
     done = await _finished(ledger, state)
+    question = "Were all sent?" if state.supplied else "Is an executor running for this agent?"
     return unavailable(
         f"Only {done:,} of {2 * state.cases:,} evaluation runs were finished and scored within "
-        f"{definition.evaluation.timeout}. Is an executor running for this agent?"
+        f"{definition.evaluation.timeout}. {question}"
     )
 
 

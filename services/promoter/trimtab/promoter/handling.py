@@ -14,6 +14,7 @@ from trimtab.promoter import (
     keeping,
     requests,
     skills,
+    supplied,
 )
 from trimtab.promoter.core import approvals
 from trimtab.promoter.core.turn import Occasion, RefusalError
@@ -92,6 +93,8 @@ async def _dispatch(ledger: Ledger, request: Request) -> None:
             await requests.freeze(ledger, request)
         case commands.Evaluate():
             await requests.evaluate(ledger, request)
+        case commands.AddResults():
+            await supplied.add_results(ledger, request)
         case commands.Learn():
             await requests.learn(ledger, request)
         case commands.AcceptDrift():

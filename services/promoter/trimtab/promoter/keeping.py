@@ -2,13 +2,13 @@
 
 from msgspec import json, structs
 
-from trimtab.promoter import cases, citations
+from trimtab.promoter import citations
 from trimtab.promoter.core.turn import RefusalError
 from trimtab.promoter.ledger import Ledger
 from trimtab.schemas import limits
 from trimtab.schemas.commands import KeepRun
 from trimtab.schemas.definition import Definition
-from trimtab.store import kept_runs
+from trimtab.store import kept_runs, run_cases
 from trimtab.store import runs as stored
 from trimtab.store.tables import promoter as tables
 
@@ -26,12 +26,12 @@ async def keep(ledger: Ledger, definition: Definition, command: KeepRun) -> None
         raise RefusalError("The run is part of an evaluation, not of the agent's own work.")
     if run.capture == "none":
         raise RefusalError("The run's input was not captured, so it cannot be run again.")
-    if {"input", "variables"} & set(run.truncated):
+    if not run_cases.can_rerun(run):
         raise RefusalError("The run's input was cut to fit, so it cannot be run again.")
     if await kept_runs.was_read(connection, definition, run):
         raise RefusalError("A learner has read this run, so it would flatter what was learned.")
 
-    case = cases.of_run(seen.with_answer(definition))
+    case = run_cases.case_of(seen.with_answer(definition))
     if command.expected is not None:
         case = structs.replace(case, expected=command.expected)
     if len(json.encode(case)) > limits.CASE_BYTES:

@@ -6,6 +6,7 @@ from sqlalchemy import update
 from trimtab.promoter import (
     cases,
     evaluations,
+    supplied,
 )
 from trimtab.promoter.core.turn import RefusalError
 from trimtab.promoter.ledger import Ledger
@@ -43,7 +44,7 @@ async def evaluate(ledger: Ledger, command: commands.Evaluate) -> None:
     state, turn = await open_turn(ledger, key)
     if turn.lineage.kind == "verifier":
         raise RefusalError("A verifier is measured against people's feedback, when it is proposed.")
-    if reason := evaluations.obstacle(state.definition):
+    if reason := evaluations.obstacle(state.definition, command.supplied):
         raise RefusalError(reason)
     for number in (command.control, command.candidate):
         if number not in turn.versions or (await ledger.version(key, number)).content is None:
@@ -55,7 +56,10 @@ async def evaluate(ledger: Ledger, command: commands.Evaluate) -> None:
     if not chosen:
         raise RefusalError("The agent has no cases yet. Give a file of them.")
     pair = await ledger.version(key, command.control), await ledger.version(key, command.candidate)
-    await evaluations.start(ledger, state.definition, command.id, pair, chosen, command.actor)
+    if command.supplied:
+        await supplied.start(ledger, state.definition, command, pair, chosen)
+    else:
+        await evaluations.start(ledger, state.definition, command.id, pair, chosen, command.actor)
 
 
 async def learn(ledger: Ledger, command: commands.Learn) -> None:

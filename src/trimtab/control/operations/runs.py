@@ -6,12 +6,12 @@ from typing import Any
 from trimtab.control import reports, trials, views
 from trimtab.control.desk import Desk
 from trimtab.control.errors import ControlError
-from trimtab.control.operation import Limit, operation
+from trimtab.control.operation import PAGE_SIZE, Limit, operation
 from trimtab.schemas import commands
 from trimtab.schemas.fields import SHARED, Count, Id, Label, Name, Tenant
 from trimtab.schemas.runs import Feedback, Status, Subject
 from trimtab.schemas.tasks import Task
-from trimtab.store import kept_runs, run_search
+from trimtab.store import kept_runs, run_cases, run_search
 from trimtab.store.paging import Page
 
 
@@ -65,6 +65,24 @@ async def show_run(desk: Desk, *, run: str, agent: str | None = None) -> views.R
     async with desk.ledger() as connection:
         [view] = await reports.run_views(connection, [found], steps=True)
     return view
+
+
+@operation("GET", "/agents/{agent}/run-cases")
+async def list_cases(
+    desk: Desk,
+    *,
+    agent: str,
+    tenant: Tenant | None = None,
+    only_held_out: bool = True,
+    cursor: str | None = None,
+    limit: Limit = PAGE_SIZE,
+) -> Page[run_cases.RunCase]:
+    """List live runs as cases, newest first: by default, only those that no learner reads."""
+    state, scope = await desk.agent(agent), desk.grant.narrowed(agent, tenant)
+    async with desk.ledger() as connection:
+        return await run_cases.newest(
+            connection, state, scope, cursor, limit, only_held_out=only_held_out
+        )
 
 
 @operation("GET", "/runs/{run}/case")

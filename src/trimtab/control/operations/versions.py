@@ -2,8 +2,10 @@
 
 from trimtab.control import lookup, reports, views
 from trimtab.control.desk import Desk
+from trimtab.control.errors import ControlError
 from trimtab.control.operation import Limit, operation
 from trimtab.schemas import commands
+from trimtab.schemas.cases import CaseResult
 from trimtab.schemas.definition import Strategy
 from trimtab.schemas.fields import SHARED, Count, Id, Tenant
 from trimtab.schemas.versions import Version
@@ -38,6 +40,21 @@ async def list_versions(
         return await listings.versions(
             connection, scope, cursor, limit, strategy=strategy, content=content
         )
+
+
+@operation("GET", "/agents/{agent}/version")
+async def show_version(
+    desk: Desk,
+    *,
+    agent: str,
+    strategy: str | None = None,
+    tenant: Tenant = SHARED,
+    version: Count | None = None,
+) -> Version:
+    """Show one version, by default the active one, with its content and hash."""
+    key = await desk.strategy(agent, strategy, tenant)
+    async with desk.ledger() as connection:
+        return await lookup.version(connection, key, version)
 
 
 @operation("GET", "/agents/{agent}/diff")
@@ -82,18 +99,28 @@ async def evaluate(
     version: Count | None = None,
     against: Count | None = None,
     case_set: Id | None = None,
+    results: list[CaseResult] | None = None,
+    attach: bool = False,
 ) -> views.Answer:
-    """Compare a version with another, by default its parent, through the agent's executors."""
+    """Compare a version with another, by default its parent, through the agent's executors.
+
+    `results` stand in for the executors' runs, and with `attach` become the proposal's evidence.
+    """
+    if attach and results is None:
+        raise ControlError("Only `results` can be attached.")
     key = await desk.strategy(agent, strategy, tenant)
     async with desk.ledger() as connection:
         candidate = await lookup.version(connection, key, version)
-    return await desk.command(
-        commands.Evaluate,
-        **key._asdict(),
-        control=against or candidate.parent or candidate.number,
-        candidate=candidate.number,
-        case_set=case_set,
-    )
+    control = against or candidate.parent or candidate.number
+    fields = key._asdict() | {
+        "control": control,
+        "candidate": candidate.number,
+        "case_set": case_set,
+    }
+    if results is None:
+        return await desk.command(commands.Evaluate, **fields)
+    decisions = await (await desk.sender()).supply(results, attach, id=desk.new_id(), **fields)
+    return views.Answer.of(decisions, rejection_fails=True)
 
 
 @operation("POST", "/agents/{agent}/rollback")

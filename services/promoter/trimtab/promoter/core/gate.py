@@ -42,7 +42,7 @@ def conclude_evaluation(turn: Turn, proposal: Proposal, evidence: Evidence) -> N
     if proposal.plan == ("eval",) and evidence.p_value is not None:
         turn.update(attempts=turn.lineage.attempts + 1)
 
-    holds = [*proposal.holds, *_concerns(proposal, evidence)]
+    holds = [*proposal.holds, *concerns(proposal, evidence)]
     unmet = "eval" in proposal.plan and evidence.verdict != "promote"
     no_gain = evidence.p_value is not None and evidence.p_value > evidence.alpha
     doubtful = any(flag.code in _UNTRUSTWORTHY | _THIN for flag in evidence.flags)
@@ -58,7 +58,7 @@ def conclude_evaluation(turn: Turn, proposal: Proposal, evidence: Evidence) -> N
         turn.move(proposal, Phase.QUEUED, "")
 
 
-def _concerns(proposal: Proposal, evidence: Evidence) -> list[Flag]:
+def concerns(proposal: Proposal, evidence: Evidence) -> list[Flag]:
     # A proof of non-inferiority is owed only by a stage that promotes.
     excused = set() if "eval" in proposal.plan else _THIN | {"noninferiority"}
     return [flag for flag in evidence.flags if flag.code not in excused]

@@ -9,9 +9,9 @@ _OPEN = _ENDS | _ACTIVE | {Phase.EVALUATING, Phase.APPROVED}
 
 TRANSITIONS: dict[Phase, set[Phase]] = {
     Phase.EVALUATING: _OPEN | {Phase.WAITING, Phase.QUEUED},
-    Phase.WAITING: _OPEN | {Phase.QUEUED},
-    Phase.APPROVED: _OPEN | {Phase.QUEUED},
-    Phase.QUEUED: _OPEN | {Phase.CANARY},
+    Phase.WAITING: _OPEN | {Phase.QUEUED, Phase.WAITING},
+    Phase.APPROVED: _OPEN | {Phase.QUEUED, Phase.WAITING},
+    Phase.QUEUED: _OPEN | {Phase.CANARY, Phase.WAITING},
     Phase.CANARY: _OPEN | {Phase.WAITING},
     Phase.WATCH: {Phase.KEPT, Phase.ROLLED_BACK},
     Phase.KEPT: {Phase.ROLLED_BACK},
