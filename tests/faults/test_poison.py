@@ -2,6 +2,7 @@
 
 import signal
 import uuid
+from collections import Counter
 
 import pytest
 
@@ -51,7 +52,8 @@ def test_a_bad_deploy_stops_the_scorer_and_cannot_empty_a_topic(rig):
     assert rig.load.agent.flush(60)
 
     set_aside = [origin for origin, letter in letters(rig).items() if fault in letter["reason"]]
-    assert BURST <= sum(".runs/" in origin for origin in set_aside) <= 2 * BURST
+    by_topic = Counter(origin.partition("/")[0] for origin in set_aside)
+    assert BURST <= max(by_topic.values()) <= 2 * BURST
     assert topics.committed(rig.settings, "scorer", "runs") == stopped_at
 
     rig.loop.sql(f"ALTER TABLE runs DROP CONSTRAINT {fault}")
