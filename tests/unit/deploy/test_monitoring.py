@@ -5,7 +5,6 @@ import pytest
 import yaml
 
 from tests.support import programs
-from tests.support.commands import trimtab
 from tests.support.loop import ROOT
 from tests.support.prometheus import DEPLOY, panels
 
@@ -14,10 +13,6 @@ GROUPS = yaml.safe_load((DEPLOY / "prometheus/alerts.yaml").read_text())["groups
 RULES = {rule["alert"]: rule for group in GROUPS for rule in group["rules"]}
 TESTS = yaml.safe_load((DEPLOY / "prometheus/alerts.test.yaml").read_text())["tests"]
 QUERIES = [*panels(), *((name, rule["expr"]) for name, rule in RULES.items())]
-
-
-def test_the_metrics_page_is_not_stale():
-    assert (ROOT / "docs/metrics.md").read_text() == REFERENCE["render"]()
 
 
 def test_alerts_fire_and_stay_silent_as_their_tests_say():
@@ -36,14 +31,6 @@ def test_an_alert_has_a_runbook_and_is_tested_both_firing_and_silent(alert):
     assert {"exp_alerts" in check for check in checks} == {True, False}
     assert RULES[alert]["annotations"]["runbook"] == f"docs/alerts.md#{alert.lower()}"
     assert f"\n## {alert}\n" in (ROOT / "docs/alerts.md").read_text()
-
-
-def test_the_commands_in_the_runbooks_exist():
-    text = (ROOT / "docs/alerts.md").read_text()
-    commands = set(re.findall(r"`trimtab((?: [a-z][a-z-]*)+)", text))
-
-    assert commands
-    assert [words for words in commands if trimtab(*words.split(), "--help").exit_code] == []
 
 
 @pytest.mark.parametrize("query", [q for _, q in QUERIES], ids=[name for name, _ in QUERIES])

@@ -1,22 +1,11 @@
-"""The snippets of docs/claude.md and docs/plugins.md, and the examples' files."""
+"""The snippets of docs/plugins.md, and the examples' files."""
 
-import re
 from types import SimpleNamespace
 
 import pytest
-import yaml
 
-from tests.support.loop import ROOT
+from tests.support.manual import ROOT, snippets
 from trimtab import agentfile
-
-
-def snippets(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
-
-
-@pytest.mark.parametrize("snippet", snippets("claude.md", "yaml") + snippets("plugins.md", "yaml"))
-def test_each_yaml_snippet_is_a_valid_agent_file(snippet):
-    assert agentfile.from_mapping({"agent": "a"} | yaml.safe_load(snippet))
 
 
 @pytest.mark.parametrize("example", ["prompt", "gepa"])
@@ -26,7 +15,7 @@ def test_each_example_is_an_agent_that_an_executor_can_run(example):
 
 async def test_the_verifier_and_the_learner_do_what_the_page_says():
     names = {}
-    exec("\n".join(snippets("plugins.md", "python")), names)
+    exec("\n".join(snippet.text for snippet in snippets("docs/plugins.md", "python")), names)
     seen = SimpleNamespace(run=SimpleNamespace(id="1", output="One two three."))
 
     async def recent(limit, scored):

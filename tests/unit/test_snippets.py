@@ -1,0 +1,166 @@
+"""Every snippet in the manual is run or checked. One that no test knows fails here."""
+
+import json
+import re
+import shlex
+import tomllib
+
+import pytest
+import yaml
+
+from tests.support.claude import KEY, MessagesServer
+from tests.support.command_lines import command_problems, name_problems, script_problems
+from tests.support.manual import PAGES, ROOT, prose, snippets
+from trimtab import agentfile
+from trimtab.datasets.cases import read_cases
+from trimtab.datasets.history import read_history
+from trimtab.datasets.labelled import read_labelled
+from trimtab.sdk import Agent
+from trimtab.settings import load_settings
+from trimtab.skills.declarations import read_tools
+
+SHOWN_ONLY = "text"
+"""For diagrams, formulas and what a command prints."""
+
+RUN_ELSEWHERE = {
+    "docs/plugins.md": "tests/unit/llm/test_pages.py",
+    "docs/tutorial.md": "tests/acceptance/test_tutorial.py",
+}
+
+
+def skilled():
+    return Agent("shop", skills={"tools": {"get_order": {"effect": "read"}}})
+
+
+RUN_HERE = {
+    "README.md": dict,
+    "docs/anthropic.md": dict,
+    "docs/events.md": dict,
+    "docs/learners.md": lambda: {"agent": (agent := Agent("digest")), "run": agent.run()},
+    "docs/sdk.md": dict,
+    "docs/skills.md": lambda: {"agent": skilled(), "task": "Where is A7?"},
+    "docs/trace-context.md": dict,
+}
+"""The names that each page's Python takes for granted."""
+
+OBJECTIVE = {
+    "objective": {"success_criteria": "It works.", "optimize_for": "works"},
+    "verifiers": {"works": {"type": "exact_match"}},
+}
+
+
+def check_yaml(snippet, file):
+    keys = yaml.safe_load(snippet.text)
+    if "agent" in keys:
+        agentfile.load(file)
+    elif "jobs" in keys:  # A workflow for CI.
+        scripts = (step.get("run", "") for job in keys["jobs"].values() for step in job["steps"])
+        assert script_problems("\n".join(scripts)) + name_problems(snippet.text) == []
+    elif snippet.page == "docs/skill-mining.md":
+        assert read_tools(file)
+    else:  # Part of an agent file.
+        verifiers = OBJECTIVE["verifiers"] | keys.get("verifiers", {})
+        agentfile.from_mapping({"agent": "a", **OBJECTIVE, **keys, "verifiers": verifiers})
+
+
+def check_json(snippet, file):
+    assert json.loads(snippet.text)
+    if snippet.page == "docs/data-files.md":
+        assert read_cases(file)
+
+
+def check_csv(snippet, file):
+    assert (read_history if snippet.text.startswith("experiment,") else read_labelled)(file)
+
+
+def check_toml(snippet, file):
+    assert tomllib.loads(snippet.text)
+    load_settings(file=file)
+
+
+def check_sh(snippet, file):
+    assert script_problems(snippet.text) == []
+
+
+def check_python(snippet, file):
+    if snippet.page not in RUN_HERE:
+        assert snippet.page in RUN_ELSEWHERE, "add the page to RUN_HERE, or run it in another test"
+        assert snippet.page in (ROOT / RUN_ELSEWHERE[snippet.page]).read_text()
+
+
+CHECKS = {
+    "csv": check_csv,
+    "json": check_json,
+    "python": check_python,
+    "sh": check_sh,
+    "toml": check_toml,
+    "yaml": check_yaml,
+}
+
+
+@pytest.mark.parametrize(
+    "snippet", [s for page in PAGES for s in snippets(page) if s.language != SHOWN_ONLY], ids=str
+)
+def test_a_snippet_passes_the_check_for_its_language(snippet, tmp_path):
+    assert snippet.language in CHECKS, f"mark it as {SHOWN_ONLY} or one of {', '.join(CHECKS)}"
+    file = tmp_path / f"snippet.{snippet.language}"
+    file.write_text(snippet.text)
+
+    CHECKS[snippet.language](snippet, file)
+
+
+@pytest.fixture
+def claude(monkeypatch):
+    server = MessagesServer()
+    server.script("claude-sonnet-5-6", "One meeting today.")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    yield server
+    server.close()
+
+
+@pytest.mark.usefixtures("claude")
+@pytest.mark.parametrize("page", RUN_HERE)
+def test_a_pages_python_runs_in_order(page, tmp_path, monkeypatch):
+    """Beside it lies the page's own agent file, or else the example of docs/agent-file.md."""
+    own = [snippet for snippet in snippets(page, "yaml") if snippet.file == "agent.yaml"]
+    agent_file = (own or snippets("docs/agent-file.md", "yaml"))[0]
+    (tmp_path / "agent.yaml").write_text(agent_file.text)
+    monkeypatch.chdir(tmp_path)
+    names = RUN_HERE[page]()
+
+    assert snippets(page, "python")
+    for snippet in snippets(page, "python"):
+        exec(compile("\n" * snippet.line + snippet.text, ROOT / page, "exec"), names)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_commands_and_variables_that_a_pages_sentences_name_exist(page):
+    problems = name_problems(prose(page))
+    for line in re.findall(r"`((?:trimtab|make|python -m) [^`]+)`", prose(page)):
+        words = shlex.split(re.sub(r"[\[\]]|\.\.\.|…", "", line))
+        problems += command_problems(words, whole=False)
+
+    assert problems == []
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "trimtab aprove P",
+        "trimtab approve",
+        "trimtab approve P Q",
+        "trimtab runs list --agnet a",
+        "trimtab tokens create NAME --role king",
+        "ID=$(trimtab run) # a comment's quote",
+        "true && trimtab check \\\n  a.yaml --nope > out",
+        "TRIMTAB_KAFKAS=x trimtab status",
+        "make tset",
+        "pip install 'trimtab[sever]'",
+        "python examples/none/app.py",
+        'curl "$TRIMTAB_CONSOLE/api/v1/proposal"',
+        "if true; then",
+    ],
+)
+def test_a_wrong_command_line_is_caught(script):
+    assert len(script_problems(script)) == 1
