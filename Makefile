@@ -5,7 +5,7 @@ MINUTES ?= 20
 BIN := .venv/bin
 UV := $(BIN)/uv --quiet
 
-.PHONY: setup bench browser console-benchmark lint test faults soak live local-model demo random-labels calibrate schemas reference lock
+.PHONY: setup bench browser console-benchmark lint test faults soak live local-model git-install unprivileged demo random-labels calibrate schemas reference lock
 
 setup: .venv/.installed  ## Build .venv from the lock file
 
@@ -47,6 +47,12 @@ live: setup  ## The prompt example on the hosted API; spends ANTHROPIC_API_KEY
 local-model: setup  ## The same on a small local model, which it downloads
 	$(BIN)/python -m tests.live.small_model
 	$(BIN)/pytest -s tests/live/check_models.py -k weak
+
+git-install: setup  ## The whole demo, installed from a git URL
+	$(BIN)/pytest tests/live/check_installs.py -k git_url
+
+unprivileged: setup  ## Install, init, up, a run, down and the demo, as a user who is not root
+	$(BIN)/pytest tests/live/check_installs.py -k unprivileged
 
 demo: setup  ## The whole loop on a ticket router
 	$(BIN)/trimtab demo $(ARGS)

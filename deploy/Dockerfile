@@ -2,7 +2,7 @@
 FROM python:3.11-slim AS build
 RUN pip install --no-cache-dir "uv>=0.5,<1" && python -m venv /opt/trimtab
 WORKDIR /source
-COPY pyproject.toml requirements.lock README.md ./
+COPY pyproject.toml requirements.lock README.md LICENSE ./
 COPY schemas schemas
 COPY services services
 COPY src src

@@ -73,13 +73,3 @@ def test_up_runs_an_agent_and_its_data_survives_down_and_up(trimtab, tmp_path):
     trimtab("up")
     assert trimtab("runs", "show", first["id"])["output"] == "Hello, Sam."
     assert trimtab("run", "greeter", "kim")["versions"] == {"system": 1}
-
-
-@pytest.mark.timeout(900)
-def test_the_demo_improves_its_router_and_rolls_back_a_harmful_version(trimtab):
-    report = trimtab("demo")
-
-    assert report["final_accuracy"] >= report["baseline_accuracy"] + 0.2
-    assert report["promotions"] >= 2
-    assert report["rollbacks"] == 1
-    assert report["runs"] == sum(version["runs"] for version in report["versions"])

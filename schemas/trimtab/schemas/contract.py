@@ -3,6 +3,7 @@
 import inspect
 import json
 import sys
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,22 @@ _FORMAT_VERSION = "1"
 def documents() -> dict[str, str]:
     """The text of every generated file, by its path under the schemas folder."""
     generated = {f"json/{_stem(event)}.json": _json_schema(event.struct) for event in EVENT_TYPES}
-    generated["json/agent-file.json"] = _json_schema(Definition)
     generated["asyncapi.json"] = _asyncapi()
-    return {path: _text(document) for path, document in generated.items()}
+    texts = {path: _text(document) for path, document in generated.items()}
+    return texts | {"json/agent-file.json": agent_file_schema()}
+
+
+def agent_file_schema() -> str:
+    """With what an editor shows for each key, before any description of its type."""
+    schema = _json_schema(Definition)
+    meanings = tomllib.loads(Path(__file__).with_name("agent_keys.toml").read_text("utf-8"))
+    for section in (schema, *schema["$defs"].values()):
+        shared = meanings["Verifier"] if section["title"].endswith("Verifier") else {}
+        known = shared | meanings.get(section["title"], {})
+        for key, value in section["properties"].items():
+            form = f" Write {value['description']}." if "description" in value else ""
+            value["description"] = known[key] + form
+    return _text(schema)
 
 
 def _text(document: dict[str, Any]) -> str:

@@ -1,19 +1,29 @@
-"""The `trimtab` command."""
+"""The `trimtab` command. The base install has only its version and a pointer to the rest."""
 
 import sys
 
 from trimtab.cli import importing
-
-_DEMO_PACKAGES = {"huggingface_hub", "numpy", "onnxruntime", "tokenizers"}
+from trimtab.settings import extras
 
 
 def main() -> None:
+    arguments = sys.argv[1:]
     try:
-        importing.lasting("trimtab.cli.app").app(prog_name="trimtab")
-    except ModuleNotFoundError as error:
-        package = (error.name or "").partition(".")[0]
-        extra = "demo" if package in _DEMO_PACKAGES or "demo" in sys.argv[1:2] else "server"
-        sys.exit(
-            f"This command needs {package}, which comes with trimtab's `{extra}` extra. "
-            f'From the project\'s folder, install it with: pip install ".[{extra}]"'
+        if arguments == ["--version"]:
+            print(f"trimtab {version()}")
+        else:
+            extras.require("demo" if arguments[:1] == ["demo"] else "server")
+            importing.lasting("trimtab.cli.app").app(prog_name="trimtab")
+    except extras.MissingExtraError as error:
+        if arguments not in ([], ["--help"]):
+            sys.exit(str(error))
+        print(
+            f"trimtab {version()}: only the SDK is installed, which agents import as trimtab.sdk."
         )
+        print(f"The commands need {extras.advice('server')}")
+
+
+def version() -> str:
+    from importlib import metadata  # Slow to load, and seldom needed.
+
+    return metadata.version("trimtab")

@@ -19,7 +19,9 @@ from trimtab.cli import (
     runs,
     skills,
     stack,
+    starting,
     tokens,
+    version,
     versions,
 )
 from trimtab.cli.session import Json, invocation
@@ -32,6 +34,7 @@ app = typer.Typer(
 )
 for module in (
     demo,
+    starting,
     stack,
     agents,
     runs,
@@ -50,6 +53,12 @@ for module in (
     app.add_typer(module.app)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"trimtab {version()}")
+        raise typer.Exit
+
+
 @app.callback()
 def options(
     home: Annotated[str | None, typer.Option(help="The local stack's folder.")] = None,
@@ -64,6 +73,9 @@ def options(
     timeout: Annotated[
         float | None, typer.Option(min=0, help="Seconds to wait for a result.")
     ] = None,
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
     _: Json = False,
 ) -> None:
     invocation.timeout = timeout

@@ -9,6 +9,11 @@ A service makes one `Claude`, and takes a `Model` from it for each occasion:
 A learner is given one, as `Lesson.claude`.
 """
 
+# ruff: noqa: E402
+from trimtab.settings import extras
+
+extras.require("server")
+
 from trimtab.llm.accounts import LedgerAccount, MemoryAccount
 from trimtab.llm.api import MessagesApi
 from trimtab.llm.claude import Claude

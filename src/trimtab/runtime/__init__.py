@@ -1,1 +1,5 @@
 """What every service is made of: a host process, a consumer loop, an outbox relay, metrics."""
+
+from trimtab.settings import extras
+
+extras.require("server")

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from trimtab.schemas import limits
+from trimtab.settings import extras
 
 
 class PatternError(ValueError):
@@ -17,7 +18,7 @@ def compiled(pattern: str) -> Any:
     try:
         import re2  # Not in the base install: most agents never match a pattern themselves.
     except ImportError:
-        raise PatternError("needs RE2. Install it with `pip install trimtab[patterns]`.") from None
+        raise PatternError(f"needs RE2, from {extras.advice('patterns')}") from None
     options = re2.Options()
     options.log_errors = False
     try:

@@ -1,1 +1,5 @@
 """The console: the approvers' pages, the HTTP API, and notifications."""
+
+from trimtab.settings import extras
+
+extras.require("server")

@@ -1,1 +1,5 @@
 """The gateway: lets any agent report by OpenTelemetry or plain HTTP, with no Kafka client."""
+
+from trimtab.settings import extras
+
+extras.require("server")

@@ -1,1 +1,5 @@
 """The promoter: the only writer of versions and definitions. `core` decides; the rest is I/O."""
+
+from trimtab.settings import extras
+
+extras.require("server")

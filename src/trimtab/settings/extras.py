@@ -1,0 +1,41 @@
+"""Tells which extra to install, where an import would only name one missing module."""
+
+import json
+import shlex
+from functools import cache
+from importlib.util import find_spec
+from typing import Literal
+
+Extra = Literal["server", "embeddings", "demo"]
+
+_SERVER = (
+    *("aiohttp", "alembic", "anthropic", "asyncpg", "faust", "filelock", "jinja2", "jsonschema"),
+    *("litestar", "prometheus_client", "psutil", "re2", "rich", "sqlalchemy", "typer", "uvicorn"),
+)
+_EMBEDDINGS = "huggingface_hub", "numpy", "onnxruntime", "tokenizers"
+_MODULES = {"server": _SERVER, "embeddings": _EMBEDDINGS, "demo": _SERVER + _EMBEDDINGS}
+
+
+class MissingExtraError(ModuleNotFoundError):
+    pass
+
+
+@cache
+def require(extra: Extra) -> None:
+    for module in _MODULES[extra]:
+        if find_spec(module) is None:
+            raise MissingExtraError(f"This needs {advice(extra)}", name=module)
+
+
+def advice(extra: str) -> str:
+    """It names the source that trimtab came from: a bare name could fetch another project."""
+    from importlib.metadata import distribution  # Slow to load, and only for a failure.
+
+    origin = json.loads(distribution("trimtab").read_text("direct_url.json") or "{}")
+    wanted = f".[{extra}]"
+    if url := origin.get("url"):
+        if vcs := origin.get("vcs_info"):
+            url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+        wanted = f"trimtab[{extra}] @ {url}"
+    where = "" if url else ", in the project's folder"
+    return f"trimtab's `{extra}` extra. Install it{where}: pip install {shlex.quote(wanted)}"
