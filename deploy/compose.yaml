@@ -114,6 +114,12 @@ services:
       <<: [*settings, *ledger]
       TRIMTAB_CONSOLE: http://127.0.0.1:8000
 
+  gateway:
+    <<: *service
+    command: [serve, gateway]
+    ports: ["127.0.0.1:4318:8000"]
+    environment: {<<: [*settings, *ledger]}
+
   prometheus:
     image: prom/prometheus:v3.5.0
     restart: unless-stopped

@@ -13,7 +13,7 @@ scrape_configs:
   # Compose gives a service's name one address for each replica.
   - job_name: trimtab
     dns_sd_configs:
-      - names: [executor, scorer, learner, promoter, console]
+      - names: [executor, scorer, learner, promoter, console, gateway]
         type: A
         port: 8000
     relabel_configs:

@@ -4,10 +4,10 @@ import yaml
 
 from tests.support import plain_kafka as plain
 from tests.support import programs
+from tests.support.loop import CONSUMERS
 from tests.support.prometheus import DEPLOY, Prometheus, panels, scrape
 from tests.support.serving import served
 from tests.support.waiting import eventually
-from trimtab.stack.services import SERVICES
 
 AGENT = {
     "objective": {"success_criteria": "The run completes.", "optimize_for": "completed"},
@@ -42,7 +42,7 @@ def test_steady_traffic_fires_nothing_and_a_fall_fires_the_drift_alert(own_loop,
     agent = loop.embed(name, AGENT)
     loop.cli("approve", loop.propose(name, "system", "Write a short briefing."))
     eventually(lambda: served(agent).version == 2, 30)
-    eventually(lambda: prometheus.value("sum(up)") == len(SERVICES) + 1, 30)
+    eventually(lambda: prometheus.value("sum(up)") == len(CONSUMERS) + 1, 30)
 
     for _ in range(3):
         work(loop, agent, 200, failing=1)
@@ -81,7 +81,7 @@ def test_steady_traffic_fires_nothing_and_a_fall_fires_the_drift_alert(own_loop,
     plain.PlainKafka(loop.settings).send("runs", "run", {"id": "unreadable"})
     eventually(lambda: prometheus.query('ALERTS{alertname="TrimtabDeadLetters"}'), 30)
     check_queries(prometheus)
-    for service in SERVICES:
+    for service in CONSUMERS:
         exposed = scrape(loop.services.address(service))
         programs.run("promtool", "check", "metrics", input=exposed)
 

@@ -8,10 +8,9 @@ import asyncpg
 import pytest
 
 from tests.support import plain_kafka as plain
-from tests.support.loop import Loop
+from tests.support.loop import CONSUMERS, Loop
 from tests.support.offsets import members, unread
 from tests.support.waiting import eventually
-from trimtab.stack.services import SERVICES
 
 BASE = "Say yes to the numbers that you know:"
 QUIZ = {
@@ -33,7 +32,7 @@ def doubled(addresses, tmp_path_factory):
     loop = Loop(addresses, tmp_path_factory.mktemp("doubled"))
     try:
         loop.start()
-        for service in SERVICES:
+        for service in CONSUMERS:
             loop.start_replica(service)
         yield loop
     finally:
@@ -46,7 +45,7 @@ def results(loop, name, replicas):
     lines = (json.dumps({"input": n, "expected": "yes"}) for n in range(40))
     cases = loop.write("cases.jsonl", "\n".join(lines))
     loop.apply(name, QUIZ | {"evaluation": {"cases": str(cases), "reserve": "0%"}})
-    eventually(lambda: all(loop.members(group_of(s, name)) == replicas for s in SERVICES))
+    eventually(lambda: all(loop.members(group_of(s, name)) == replicas for s in CONSUMERS))
 
     tasks = [{"id": f"t{n}", "agent": name, "input": n % 40} for n in range(TASKS)]
     answers = [plain.feedback(name, task["id"], "answer", "yes") for task in tasks]
@@ -86,7 +85,7 @@ def test_on_sigterm_each_service_finishes_its_batch_and_leaves_its_group(doubled
     loop, kafka = doubled, plain.PlainKafka(doubled.settings)
     gate, tables = loop.home / "gate", ("promoter_inbox", "feedback", "learner_inbox")
     loop.apply(name, {"entrypoint": "tests.support.operated:wait_for_file"})
-    eventually(lambda: all(loop.members(group_of(s, name)) == 2 for s in SERVICES))
+    eventually(lambda: all(loop.members(group_of(s, name)) == 2 for s in CONSUMERS))
     score = {"run_id": "r", "verifier": "v", "at": plain.run(name, "r")["started_at"]}
     batch = [score | {"result": {"verifier_version": "1", "value": 1}}]
     command = {"id": name, "at": score["at"], "actor": {"name": "tester"}, "agent": name}
@@ -104,14 +103,14 @@ def test_on_sigterm_each_service_finishes_its_batch_and_leaves_its_group(doubled
         for process in loop.processes.names():
             os.kill(loop.processes.pid(process), signal.SIGTERM)
         # The idle replicas leave, so the busy ones go through a rebalance while they stop.
-        busy = [group_of(service, name) for service in SERVICES if service != "console"]
+        busy = [group_of(service, name) for service in CONSUMERS if service != "console"]
         eventually(lambda: all(loop.members(group) == 1 for group in busy))
         runner.run(holder.close())
     gate.unlink()
     eventually(lambda: not any(map(loop.processes.running, loop.processes.names())))
 
     # At once: a member that had merely died would be listed until its session ran out.
-    assert {s: members(loop, group_of(s, name)) for s in SERVICES} == dict.fromkeys(SERVICES, 0)
+    assert {s: members(loop, group_of(s, name)) for s in CONSUMERS} == dict.fromkeys(CONSUMERS, 0)
     assert len(loop.decisions(name, "frozen")) == 1
     for table in ("feedback", "windows"):
         assert len(loop.sql(f"SELECT FROM {table} WHERE agent = $1", name)) == 1

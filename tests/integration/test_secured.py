@@ -12,7 +12,7 @@ from aiokafka.errors import TopicAuthorizationFailedError
 from msgspec import structs
 
 from tests.support.commands import trimtab, trimtab_json
-from tests.support.loop import Loop, sql
+from tests.support.loop import CONSUMERS, Loop, sql
 from tests.support.offsets import members
 from tests.support.secured import WAYS, Secured
 from tests.support.serving import served
@@ -21,7 +21,6 @@ from trimtab.bus import clients
 from trimtab.bus.topics import TopicError, ensure_topics
 from trimtab.sdk import Agent
 from trimtab.settings.sources import as_variables
-from trimtab.stack.services import SERVICES
 
 AGENT = {
     "strategies": {"system": {"kind": "prompt", "content": "Write a briefing."}},
@@ -84,7 +83,7 @@ def loop(servers, tmp_path_factory):
         listing = trimtab_json("topics", "--verify", status=1, env=as_variables(loop.settings))
         servers.grant(listing["acls"])
         trimtab_json("migrate", env=loop.variables("migration"))
-        others = [service for service in SERVICES if service != "learner"]
+        others = [service for service in CONSUMERS if service != "learner"]
         for number, service in enumerate(others):
             loop.serve(service, WAYS[-1 - number])
         # Faust makes its own connections, so it is tried in each kind of way.

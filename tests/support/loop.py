@@ -20,6 +20,8 @@ from trimtab.stack.processes import Processes
 from trimtab.stack.services import SERVICES, Services
 
 ROOT = Path(__file__).parents[2]
+# The gateway costs a start-up, so it runs only for a test that names it.
+CONSUMERS = tuple(service for service in SERVICES if service != "gateway")
 
 
 def sql(database, query, *arguments):
@@ -64,7 +66,7 @@ class Loop:
 
     def start(self, *names, environ=None):
         environ = {**os.environ, "ANTHROPIC_API_KEY": KEY, **(environ or {})}
-        self.services.start(self.settings, environ, names or SERVICES)
+        self.services.start(self.settings, environ, names or CONSUMERS)
         return self
 
     def start_replica(self, service):

@@ -8,6 +8,7 @@ resources:
   - learner.yaml
   - promoter.yaml
   - console.yaml
+  - gateway.yaml
 
 patches:
   - path: confinement.yaml

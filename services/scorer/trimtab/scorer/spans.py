@@ -96,8 +96,8 @@ async def _claim(connection: AsyncConnection, watermark: datetime) -> list[str]:
 async def _read(connection: AsyncConnection, trace_ids: Collection[str]) -> dict[str, list[Held]]:
     """Past the limit, the spans that ended first are dropped: an invocation ends last."""
     wanted = among([spans.c.trace_id], [(trace_id,) for trace_id in trace_ids])
-    place = func.row_number().over(_KEY[:2], order_by=spans.c.ended_at.desc()).label("place")
-    placed = select(*_KEY, place).where(wanted).subquery()
+    place = func.row_number().over(partition_by=_KEY[:2], order_by=spans.c.ended_at.desc())
+    placed = select(*_KEY, place.label("place")).where(wanted).subquery()
     excess = select(*list(placed.c)[:3]).where(placed.c.place > MOST_SPANS)
     dropped = await connection.execute(delete(spans).where(tuple_(*_KEY).in_(excess)))
     if dropped.rowcount:

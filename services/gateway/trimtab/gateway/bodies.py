@@ -1,0 +1,103 @@
+"""Reads requests' bodies, within a bound on each and on all that are in flight."""
+
+import asyncio
+import contextlib
+import json
+import zlib
+from collections.abc import AsyncIterator
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from trimtab.bus.codec import deeper_than
+from trimtab.bus.scrub import scrub
+from trimtab.gateway.refusals import RefusedError, invalid, too_large, unsupported
+from trimtab.schemas import limits
+
+_READ_SECONDS = 30
+_PIECE_BYTES = 64 * 1024
+_GZIP = zlib.MAX_WBITS | 16
+_TOO_LARGE = f"The body is over {limits.GATEWAY_BODY_BYTES:,} bytes. Send smaller batches."
+
+
+class Bodies:
+    """A body counts, as inflated, from its first byte until its request is answered."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._free = most_bytes
+
+    @contextlib.asynccontextmanager
+    async def read(self, request: web.Request) -> AsyncIterator[bytes]:
+        if (request.content_length or 0) > limits.GATEWAY_BODY_BYTES:
+            raise too_large(_TOO_LARGE)
+        pieces, taken = [], 0
+        try:
+            async for piece in _decoded(request):
+                if taken + len(piece) > limits.GATEWAY_BODY_BYTES:
+                    raise too_large(_TOO_LARGE)
+                if len(piece) > self._free:
+                    message = "The gateway has as much in flight as it can hold. Try again."
+                    raise RefusedError(HTTPStatus.TOO_MANY_REQUESTS, message)
+                self._free -= len(piece)
+                taken += len(piece)
+                pieces.append(piece)
+            body = b"".join(pieces)
+            pieces.clear()
+            yield body
+        finally:
+            self._free += taken
+
+
+def _decoded(request: web.Request) -> AsyncIterator[bytes]:
+    encoding = request.headers.get("Content-Encoding", "").strip().lower()
+    if encoding not in ("", "identity", "gzip"):
+        raise unsupported("Content-Encoding must be gzip, or absent.")
+    return _inflated(_received(request)) if encoding == "gzip" else _received(request)
+
+
+async def _received(request: web.Request) -> AsyncIterator[bytes]:
+    deadline = asyncio.get_running_loop().time() + _READ_SECONDS
+    while True:
+        try:
+            async with asyncio.timeout_at(deadline):
+                piece = await request.content.read(_PIECE_BYTES)
+        except TimeoutError:
+            message = f"The body did not arrive within {_READ_SECONDS} s."
+            raise RefusedError(HTTPStatus.REQUEST_TIMEOUT, message) from None
+        except (ConnectionError, web.RequestPayloadError):
+            raise invalid("The body was cut short.") from None
+        if not piece:
+            return
+        yield piece
+
+
+async def _inflated(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """A piece at a time, so that a small body cannot fill memory before its size is known."""
+    inflater = zlib.decompressobj(_GZIP)
+    async for piece in pieces:
+        while piece:
+            if inflater.eof:  # gzip allows several members, end to end.
+                inflater = zlib.decompressobj(_GZIP)
+            try:
+                inflated = inflater.decompress(piece, _PIECE_BYTES)
+            except zlib.error as error:
+                raise invalid(f"The body is not valid gzip: {error}.") from None
+            yield inflated
+            piece = inflater.unused_data or inflater.unconsumed_tail
+    if not inflater.eof:
+        raise invalid("The body is not valid gzip: it ends too soon.")
+
+
+def parse_json(text: bytes, levels: int) -> Any:
+    """Takes what any language's encoder emits, and returns only what the ledger can store.
+
+    Raises ValueError, with the reason.
+    """
+    if deeper_than(text, levels):
+        raise ValueError(f"it is nested over {levels} levels deep")
+    if b"\\u0000" not in text:
+        with contextlib.suppress(ValueError):
+            return msgspec.json.decode(text)
+    return scrub(json.loads(text.decode("utf-8-sig", "replace"), parse_constant=lambda _: None))

@@ -1,0 +1,35 @@
+"""Cuts oversized content as the SDK does, so that a run is recorded and the cut is marked."""
+
+from typing import TypeVar
+
+from msgspec import structs
+
+from trimtab.schemas.runs import Feedback, Run, Step
+from trimtab.sdk.capture import Capture
+
+_Part = TypeVar("_Part", Run, Step, Feedback)
+
+# For each kind, the most bytes of its JSON values, and then of its texts.
+_LIMITS: dict[type, tuple[dict[str, int], dict[str, int]]] = {
+    Run: (
+        dict.fromkeys(("input", "output"), 200_000),
+        dict.fromkeys(("goal", "error", "input_ref", "output_ref"), 8_000),
+    ),
+    Step: (
+        dict.fromkeys(("arguments", "result"), 16 * 1024),
+        dict.fromkeys(("name", "input_summary", "output_summary", "branch", "error"), 2 * 1024),
+    ),
+    Feedback: ({"value": 200_000}, {"comment": 200_000}),
+}
+
+
+def fitted(part: _Part) -> _Part:
+    capture = Capture()
+    values, texts = _LIMITS[type(part)]
+    fields: dict[str, object] = {
+        **{name: capture.value(name, getattr(part, name), most) for name, most in values.items()},
+        **{name: capture.text(name, getattr(part, name), most) for name, most in texts.items()},
+    }
+    if not isinstance(part, Feedback):
+        fields["truncated"] = tuple(dict.fromkeys([*part.truncated, *capture.cut]))
+    return structs.replace(part, **fields)

@@ -1,0 +1,129 @@
+"""The gateway's operations, and their OpenAPI document, from the types that it checks them by."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+
+from trimtab.gateway.otlp import wire
+from trimtab.gateway.reports import FeedbackReport, RunReport
+from trimtab.gateway.routes import LONGEST_POLL
+from trimtab.gateway.serving import Assignment
+from trimtab.schemas.versions import Serving
+
+Json = dict[str, Any]
+
+PROBLEM = "application/problem+json"
+
+
+class Problem(msgspec.Struct, frozen=True, kw_only=True):
+    """An error, by RFC 9457. After a 429 or a 503, wait for `Retry-After` and send the same."""
+
+    title: str
+    status: int
+    detail: str
+
+
+class Operation(NamedTuple):
+    """`name` is that of the `Gateway`'s method. `type` is what it takes or gives, unless OTLP."""
+
+    name: str
+    method: str
+    path: str
+    type: type | None
+    summary: str
+
+
+_STRATEGY = "/v1/agents/{agent}/strategies/{strategy}"
+
+OPERATIONS = (
+    Operation("export_traces", "POST", "/v1/traces", None, "Export spans by OTLP."),
+    Operation("export_logs", "POST", "/v1/logs", None, "Export evaluation events by OTLP."),
+    Operation("report_runs", "POST", "/v1/runs", RunReport, "Report runs, with their steps."),
+    Operation("report_feedback", "POST", "/v1/feedback", FeedbackReport, "Send feedback on runs."),
+    Operation("show_serving", "GET", _STRATEGY, Serving, "Show a strategy's serving state."),
+    Operation(
+        "show_assignment", "GET", f"{_STRATEGY}/version", Assignment, "Get a unit's version."
+    ),
+)
+
+
+def document() -> Json:
+    types = [Problem, *(operation.type for operation in OPERATIONS if operation.type)]
+    references, components = msgspec.json.schema_components(
+        types, ref_template="#/components/schemas/{name}"
+    )
+    schemas = dict(zip(types, references, strict=True))
+    failure = {
+        "description": "Problem details.",
+        "content": {PROBLEM: {"schema": schemas[Problem]}},
+    }
+    paths = {}
+    for each in OPERATIONS:
+        if each.type is None:
+            described = _export()
+        else:
+            schema = schemas[each.type]
+            described = _report(schema) if each.method == "POST" else _poll(schema, each.type)
+            described["responses"]["default"] = failure
+        described |= {"operationId": each.name, "summary": each.summary}
+        paths[each.path] = {each.method.lower(): described}
+    text = msgspec.json.encode(components).replace(
+        rb'\\Z"', b'$"'
+    )  # As JSON Schema ends a pattern.
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "trimtab gateway", "version": "1"},
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {
+            "schemas": msgspec.json.decode(text),
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _export() -> Json:
+    content: Json = {wire.PROTOBUF: {}, wire.JSON: {}}
+    return {
+        "externalDocs": {"url": "https://opentelemetry.io/docs/specs/otlp/#otlphttp"},
+        "requestBody": {"required": True, "content": content},
+        "responses": {
+            "200": {"description": "Kafka has all that is not rejected.", "content": content},
+            "default": {"description": "A google.rpc.Status.", "content": content},
+        },
+    }
+
+
+def _report(schema: Json) -> Json:
+    one_or_more = {"oneOf": [schema, {"type": "array", "items": schema}]}
+    return {
+        "requestBody": {"required": True, "content": {wire.JSON: {"schema": one_or_more}}},
+        "responses": {"204": {"description": "Kafka has acknowledged all of it."}},
+    }
+
+
+def _poll(schema: Json, kind: type) -> Json:
+    wait = f"`wait=SECONDS` holds a 304 back until a change, for at most {LONGEST_POLL} s."
+    parameters = [
+        ("agent", "path", True, "The agent's name."),
+        ("strategy", "path", True, "The strategy's name."),
+        ("tenant", "query", False, "A tenant with no version of its own gets the shared one."),
+        *([("unit", "query", True, "What keeps its version.")] if kind is Assignment else []),
+        ("If-None-Match", "header", False, "The `ETag` of what you have."),
+        ("Prefer", "header", False, wait),
+    ]
+    text = {"type": "string"}
+    return {
+        "parameters": [
+            {"name": name, "in": place, "required": required, "description": why, "schema": text}
+            for name, place, required, why in parameters
+        ],
+        "responses": {
+            "200": {
+                "description": "The current state.",
+                "headers": {"ETag": {"schema": text}},
+                "content": {wire.JSON: {"schema": schema}},
+            },
+            "304": {"description": "It is what you have."},
+        },
+    }

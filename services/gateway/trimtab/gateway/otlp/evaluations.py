@@ -1,0 +1,85 @@
+"""`gen_ai.evaluation.result` events, as feedback on the run of their trace."""
+
+import re
+from datetime import datetime
+
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
+
+from trimtab.gateway.callers import Caller
+from trimtab.gateway.fitting import fitted
+from trimtab.gateway.otlp import fields, wire
+from trimtab.gateway.otlp.conventions import agent_named
+from trimtab.gateway.otlp.export import Export
+from trimtab.gateway.otlp.fields import Attributes, RecordError, first, label
+from trimtab.schemas.hashing import digest
+from trimtab.schemas.runs import Feedback
+
+EVENT = "gen_ai.evaluation.result"
+
+_NOT_OF_A_NAME = re.compile(r"[^A-Za-z0-9_-]+")
+_VERDICTS = {"pass": True, "fail": False}
+
+
+def from_logs(request: ExportLogsServiceRequest, caller: Caller, now: datetime) -> Export:
+    """Any other log record is accepted, and dropped."""
+    groups = [(each, scope) for each in request.resource_logs for scope in each.scope_logs]
+    wire.check_count(sum(len(scope.log_records) for _, scope in groups))
+    export = Export()
+    for source, scope in groups:
+        resource = fields.defaults(source.resource)
+        for record in filter(_is_evaluation, scope.log_records):
+            nanoseconds = record.time_unix_nano or record.observed_time_unix_nano
+            try:
+                run_id = fields.hex_id(record.trace_id, 16, f"{EVENT} event's trace id")
+                given = resource | fields.attributes(record.attributes)
+                at = fields.moment(nanoseconds) if nanoseconds else now
+                export.events += feedback(given, run_id, at, caller)
+            except RecordError as error:
+                export.reject(error)
+    return export
+
+
+def feedback(given: Attributes, run_id: str, at: datetime, caller: Caller) -> list[Feedback]:
+    """None for an evaluation that failed: a missing score is not a low one."""
+    name = _NOT_OF_A_NAME.sub("_", label(given, "gen_ai.evaluation.name") or "").strip("_-")[:64]
+    if not name:
+        raise RecordError(f"a {EVENT} event needs a gen_ai.evaluation.name with a letter or digit")
+    agent = _agent(given, caller)
+    value = given.get("gen_ai.evaluation.score.value")
+    if value is None:
+        verdict = label(given, "gen_ai.evaluation.score.label")
+        value = _VERDICTS.get(verdict or "", verdict)
+    if value is None or first(given, "error.type"):
+        return []
+    found = Feedback(
+        id=digest([run_id, name, value, at]),
+        agent=agent,
+        run_id=run_id,
+        name=name,
+        value=value,
+        at=at,
+        author=label(given, "trimtab.author"),
+        comment=first(given, "gen_ai.evaluation.explanation"),
+    )
+    return [caller.screened(fitted(found), agent)]
+
+
+def _agent(given: Attributes, caller: Caller) -> str:
+    named = agent_named(given)
+    if named in caller.agents:
+        return str(named)
+    if named in caller.applied:
+        raise RecordError(f'an evaluation is of the agent "{named}", and {caller.scope}')
+    if caller.only_agent is None:
+        raise RecordError(
+            f"set trimtab.agent on each {EVENT} event, since the token is for several"
+        )
+    return caller.only_agent
+
+
+def _is_evaluation(record: LogRecord) -> bool:
+    """Before `event_name` was a field, it was an attribute."""
+    return record.event_name == EVENT or any(
+        pair.key == "event.name" and pair.value.string_value == EVENT for pair in record.attributes
+    )

@@ -1,0 +1,28 @@
+"""What one export request comes to."""
+
+from dataclasses import dataclass, field
+
+from trimtab.schemas.catalog import Event
+
+_MOST_REASONS = 5
+
+
+@dataclass
+class Export:
+    """With reasons and nothing rejected, the sender is only warned."""
+
+    events: list[Event] = field(default_factory=list)
+    rejected: int = 0
+    _reasons: dict[str, None] = field(default_factory=dict)
+
+    def reject(self, reason: object) -> None:
+        self.rejected += 1
+        self.warn(reason)
+
+    def warn(self, reason: object) -> None:
+        if len(self._reasons) < _MOST_REASONS:
+            self._reasons[str(reason)] = None
+
+    @property
+    def message(self) -> str:
+        return "; ".join(self._reasons)

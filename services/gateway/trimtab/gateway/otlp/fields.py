@@ -1,0 +1,91 @@
+"""The ids, times and attributes of spans and log records, as plain values."""
+
+import base64
+import math
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
+
+from trimtab.bus.scrub import scrub_text
+from trimtab.gateway.bodies import parse_json
+from trimtab.schemas import limits
+from trimtab.sdk.capture import key
+
+Attributes = Mapping[str, Any]
+
+ENVIRONMENT = "trimtab.environment", "deployment.environment.name", "deployment.environment"
+
+_OF_A_RESOURCE = (
+    *ENVIRONMENT,
+    "service.version",
+    "service.instance.id",
+    "trimtab.agent",
+    "trimtab.tenant",
+)
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class RecordError(ValueError):
+    """One span or log record cannot be used. The rest of its request can."""
+
+
+def hex_id(raw: bytes, length: int, name: str) -> str:
+    if len(raw) != length or not any(raw):
+        raise RecordError(f"a {name} must be {2 * length} hex digits, and not all zero")
+    return raw.hex()
+
+
+def moment(nanoseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=nanoseconds // 1000)
+
+
+def attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
+    return {scrub_text(pair.key): plain(pair.value) for pair in pairs}
+
+
+def defaults(resource: Resource) -> dict[str, str]:
+    """What a resource says for all its records."""
+    given = attributes(resource.attributes)
+    return {name: text for name in _OF_A_RESOURCE if (text := label(given, name))}
+
+
+def plain(value: AnyValue) -> Any:
+    match value.WhichOneof("value"):
+        case "string_value":
+            return scrub_text(value.string_value)
+        case "int_value":
+            return value.int_value
+        case "bool_value":
+            return value.bool_value
+        case "double_value":
+            return value.double_value if math.isfinite(value.double_value) else None
+        case "array_value":
+            return [plain(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return attributes(value.kvlist_value.values)
+        case "bytes_value":
+            return base64.b64encode(value.bytes_value).decode()
+    return None
+
+
+def first(given: Attributes, *names: str) -> Any:
+    return next((given[name] for name in names if given.get(name) not in (None, "")), None)
+
+
+def label(given: Attributes, *names: str) -> str | None:
+    """The first of these attributes that is set, as a key of at most 200 characters."""
+    value = first(given, *names)
+    return None if value is None else key(value)
+
+
+def structured(value: Any) -> Any:
+    """Most SDKs cannot put an object in an attribute, and write its JSON there."""
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        try:
+            return parse_json(value.encode(), limits.NESTING)
+        except ValueError:
+            pass
+    return value

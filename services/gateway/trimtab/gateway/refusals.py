@@ -1,0 +1,35 @@
+"""Why a request is not taken."""
+
+from http import HTTPStatus
+
+_RETRY_SECONDS = 1
+
+
+class RefusedError(Exception):
+    """Its message is for the sender: what was wrong, and what to do."""
+
+    def __init__(self, status: HTTPStatus, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def headers(self) -> dict[str, str]:
+        if self.status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
+            return {"Retry-After": str(_RETRY_SECONDS)}
+        return {"WWW-Authenticate": "Bearer"} if self.status == HTTPStatus.UNAUTHORIZED else {}
+
+
+def invalid(message: str) -> RefusedError:
+    return RefusedError(HTTPStatus.BAD_REQUEST, message)
+
+
+def too_large(message: str) -> RefusedError:
+    return RefusedError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
+
+
+def unsupported(message: str) -> RefusedError:
+    return RefusedError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, message)
+
+
+def unavailable(message: str) -> RefusedError:
+    return RefusedError(HTTPStatus.SERVICE_UNAVAILABLE, message)

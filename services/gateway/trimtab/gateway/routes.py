@@ -1,0 +1,166 @@
+"""What the gateway does with each request. It keeps nothing from one to the next."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+import msgspec
+from aiohttp import web
+from google.protobuf.message import Message as Protobuf
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
+
+from trimtab.bus.codec import EventError, Message, encode
+from trimtab.gateway import reports, serving
+from trimtab.gateway.bodies import Bodies
+from trimtab.gateway.callers import Caller
+from trimtab.gateway.otlp import wire
+from trimtab.gateway.otlp.evaluations import from_logs
+from trimtab.gateway.otlp.export import Export
+from trimtab.gateway.otlp.traces import from_traces
+from trimtab.gateway.refusals import RefusedError, invalid, too_large, unavailable, unsupported
+from trimtab.gateway.serving import Servings
+from trimtab.runtime import metrics
+from trimtab.schemas.catalog import Event
+from trimtab.schemas.hashing import digest
+from trimtab.schemas.versions import Serving
+from trimtab.sdk.capture import key
+
+LONGEST_POLL = 55
+"""Seconds, less than proxies usually allow."""
+
+_WAIT = re.compile(r"\bwait=([0-9]{1,9})")
+
+
+@dataclass(frozen=True)
+class Gateway:
+    """`send` returns once Kafka has acknowledged, and is given `send_seconds` to do so.
+
+    That is less than an exporter's usual ten, so that it hears to try again before it gives up.
+    """
+
+    identify: Callable[[str], Awaitable[Caller]]
+    send: Callable[[list[Message]], Awaitable[None]]
+    bodies: Bodies
+    servings: Servings
+    stopping: asyncio.Event
+    send_seconds: float = 5
+
+    async def export_traces(self, request: web.Request) -> web.Response:
+        def read(body: bytes, caller: Caller) -> Export:
+            given = wire.decode(body, request.content_type, traces.ExportTraceServiceRequest())
+            return from_traces(given, caller, self.servings.records)
+
+        export = await self._take(request, read, wire.PROTOBUF, wire.JSON)
+        reply = traces.ExportTraceServiceResponse()
+        if export.message:
+            reply.partial_success.rejected_spans = export.rejected
+            reply.partial_success.error_message = export.message
+        return _otlp(request, reply)
+
+    async def export_logs(self, request: web.Request) -> web.Response:
+        def read(body: bytes, caller: Caller) -> Export:
+            given = wire.decode(body, request.content_type, logs.ExportLogsServiceRequest())
+            return from_logs(given, caller, datetime.now(UTC))
+
+        export = await self._take(request, read, wire.PROTOBUF, wire.JSON)
+        reply = logs.ExportLogsServiceResponse()
+        if export.message:
+            reply.partial_success.rejected_log_records = export.rejected
+            reply.partial_success.error_message = export.message
+        return _otlp(request, reply)
+
+    async def report_runs(self, request: web.Request) -> web.Response:
+        def read(body: bytes, caller: Caller) -> Export:
+            return Export(list(reports.runs_in(body, caller)))
+
+        await self._take(request, read, wire.JSON)
+        return web.Response(status=HTTPStatus.NO_CONTENT)
+
+    async def report_feedback(self, request: web.Request) -> web.Response:
+        def read(body: bytes, caller: Caller) -> Export:
+            return Export(list(reports.feedback_in(body, caller, datetime.now(UTC))))
+
+        await self._take(request, read, wire.JSON)
+        return web.Response(status=HTTPStatus.NO_CONTENT)
+
+    async def show_serving(self, request: web.Request) -> web.Response:
+        return await self._poll(request, lambda record: record)
+
+    async def show_assignment(self, request: web.Request) -> web.Response:
+        if not (unit := key(request.query.get("unit", ""))):
+            raise invalid("Give a `unit`: a customer, a conversation, or else the run's own id.")
+        return await self._poll(request, lambda r: serving.assign(r, unit, _tenant(request)))
+
+    async def _caller(self, request: web.Request) -> Caller:
+        return await self.identify(request.headers.get("Authorization", ""))
+
+    async def _take(
+        self, request: web.Request, read: Callable[[bytes, Caller], Export], *media_types: str
+    ) -> Export:
+        caller = await self._caller(request)
+        if request.content_type not in media_types:
+            raise unsupported(f"Content-Type must be {' or '.join(media_types)}.")
+
+        def prepare(body: bytes) -> tuple[Export, list[Message]]:
+            export = read(body, caller)
+            return export, _encoded(export.events)
+
+        async with self.bodies.read(request) as body:
+            # In a thread, so that a large body holds up no poll and no probe.
+            export, messages = await asyncio.to_thread(prepare, body)
+            try:
+                await asyncio.wait_for(self.send(messages), self.send_seconds)
+            except TimeoutError:
+                raise unavailable("Kafka has not acknowledged. Send the same again.") from None
+        metrics.GATEWAY_REJECTED.inc(export.rejected)
+        return export
+
+    async def _poll(self, request: web.Request, view: Callable[[Serving], object]) -> web.Response:
+        """Answers at once, unless the client has the current state and asks to wait for another."""
+        agent, strategy = request.match_info["agent"], request.match_info["strategy"]
+        (await self._caller(request)).require(agent)
+        had = {tag.value for tag in request.if_none_match or ()}
+        wait = _WAIT.search(request.headers.get("Prefer", ""))
+        seconds = min(int(wait[1]), LONGEST_POLL) if wait else 0
+        deadline = asyncio.get_running_loop().time() + seconds
+
+        def current() -> Serving:
+            if record := serving.find(self.servings.records, agent, strategy, _tenant(request)):
+                return record
+            message = f'"{agent}" serves no strategy "{strategy[:100]}". Has its file been applied?'
+            raise RefusedError(HTTPStatus.NOT_FOUND, message)
+
+        while True:
+            record = current()
+            tag = digest(shown := view(record))
+            headers = {"ETag": f'"{tag}"', "Cache-Control": "private, no-cache"}
+            if not had & {tag, "*"}:
+                body = msgspec.json.encode(shown)
+                return web.Response(body=body, content_type=wire.JSON, headers=headers)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout_at(deadline):
+                    while current() is record and not self.stopping.is_set():
+                        await self.servings.changed.wait()
+            if current() is record:
+                return web.Response(status=HTTPStatus.NOT_MODIFIED, headers=headers)
+
+
+def _tenant(request: web.Request) -> str:
+    return key(request.query.get("tenant", ""))
+
+
+def _encoded(events: Iterable[Event]) -> list[Message]:
+    try:
+        return [encode(event) for event in events]
+    except EventError as error:
+        raise too_large(f"Even with its content cut, {error}. Nothing was recorded.") from None
+
+
+def _otlp(request: web.Request, reply: Protobuf) -> web.Response:
+    media_type = request.content_type
+    return web.Response(body=wire.encode(reply, media_type), content_type=media_type)

@@ -1,0 +1,48 @@
+"""Wires the gateway together."""
+
+from aiohttp import web
+
+from trimtab.bus.following import Follower, Mirror
+from trimtab.bus.publisher import open_publisher
+from trimtab.gateway.app import build
+from trimtab.gateway.bodies import Bodies
+from trimtab.gateway.callers import Callers
+from trimtab.gateway.routes import Gateway
+from trimtab.gateway.serving import Servings
+from trimtab.runtime.host import Host
+from trimtab.runtime.wiring import prepare
+from trimtab.schemas import limits
+from trimtab.schemas.definition import AgentRecord
+from trimtab.schemas.versions import Serving
+
+_SHUTDOWN_SECONDS = 8
+
+
+async def start(host: Host) -> None:
+    settings, engine = host.settings, await prepare(host)
+    publisher = await host.enter(open_publisher(settings, host.name))
+    agents, servings = Mirror(settings, AgentRecord), Servings()
+    first_read = servings.changed
+    host.spawn(agents.run())
+    host.spawn(Follower(settings, Serving, servings.receive).run())
+    # Until then, it would not know what to redact.
+    await agents.ready.wait()
+    await first_read.wait()
+
+    callers = Callers(engine, lambda: agents.records)
+    bodies = Bodies(limits.GATEWAY_IN_FLIGHT_BYTES)
+    app = build(Gateway(callers.identify, publisher.send, bodies, servings, host.stopping))
+    app.add_routes(host.health_routes())
+
+    async def serve() -> None:
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=_SHUTDOWN_SECONDS)
+        await runner.setup()
+        try:
+            await web.SockSite(runner, await host.hand_over()).start()
+            host.ready = True
+            await host.stopping.wait()
+            servings.wake()
+        finally:
+            await runner.cleanup()
+
+    host.spawn(serve(), graceful=True)
