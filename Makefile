@@ -5,7 +5,7 @@ MINUTES ?= 20
 BIN := .venv/bin
 UV := $(BIN)/uv --quiet
 
-.PHONY: setup bench browser console-benchmark lint test faults soak live local-model git-install unprivileged demo random-labels calibrate schemas reference lock
+.PHONY: setup bench browser console-benchmark lint test faults soak live local-model git-install unprivileged demo random-labels calibrate input-growth freeze schemas reference lock
 
 setup: .venv/.installed  ## Build .venv from the lock file
 
@@ -68,6 +68,12 @@ console-benchmark: setup  ## How long each page takes with a million runs stored
 
 calibrate: setup  ## The gate's error rates, by simulation
 	$(BIN)/python -m benchmarks.calibrate $(ARGS)
+
+input-growth: setup  ## Time and memory for each kind of input, at two sizes
+	$(BIN)/python -m benchmarks.growth $(ARGS)
+
+freeze: setup  ## Record this version's fixtures and public surfaces, for later ones to keep
+	$(BIN)/python -m tests.compatibility.freeze
 
 schemas: setup  ## Regenerate JSON Schema and AsyncAPI from the types
 	$(BIN)/python -m trimtab.schemas.contract schemas
