@@ -8,6 +8,12 @@ CASE_BYTES = 256 * 1024
 NESTING = 64
 ID_LENGTH = 200
 
+# Content past these is cut, by the SDK and by the gateway.
+PAYLOAD_BYTES = 200_000
+RUN_TEXT_BYTES = 8_000
+STEP_VALUE_BYTES = 16 * 1024
+STEP_TEXT_BYTES = 2 * 1024
+
 DATA_FILE_BYTES = 256 * 2**20
 FILE_BYTES = 4 * 2**20  # Any other file: an agent's, a candidate, a skill, tools or settings.
 REQUEST_BYTES = 32 * 2**20

@@ -83,7 +83,7 @@ class Desk:
 
     async def sender(self) -> Sender:
         role = self.grant.role
-        assert role != "viewer"
+        assert role == "approver" or role == "admin"
         actor = commands.Actor(name=self.grant.name, role=role)
         return Sender(await self.publisher(), self.engine, actor, self.timeout, self.verified)
 

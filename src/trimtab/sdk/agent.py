@@ -15,6 +15,7 @@ from trimtab import agentfile
 from trimtab.schemas import runs
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import SHARED
+from trimtab.schemas.limits import PAYLOAD_BYTES
 from trimtab.schemas.tasks import EvaluationTask, Question, trial_run_id
 from trimtab.sdk import ambient
 from trimtab.sdk.capture import Capture, key
@@ -34,7 +35,6 @@ P = TypeVar("P", bound=Provider)
 F = TypeVar("F", bound=Callable[..., Any])
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
-_FEEDBACK_BYTES = 200_000
 
 
 class Agent:
@@ -168,10 +168,10 @@ class Agent:
                 agent=self.name,
                 run_id=run_key,
                 name=name,
-                value=capture.value("value", value, _FEEDBACK_BYTES),
+                value=capture.value("value", value, PAYLOAD_BYTES),
                 at=datetime.now(UTC),
                 author=_optional_key(author),
-                comment=capture.text("comment", comment, _FEEDBACK_BYTES),
+                comment=capture.text("comment", comment, PAYLOAD_BYTES),
                 subjects=tuple(runs.Subject(kind=key(k), name=key(n)) for k, n in pairs),
             )
         )

@@ -15,6 +15,7 @@ from msgspec import structs
 from trimtab.schemas import runs
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import Kind
+from trimtab.schemas.limits import PAYLOAD_BYTES, RUN_TEXT_BYTES
 from trimtab.schemas.routing import Routing
 from trimtab.sdk import variables
 from trimtab.sdk.ambient import Observer, current_run
@@ -27,10 +28,8 @@ from trimtab.strategies.privacy import screened
 from trimtab.strategies.problems import did_you_mean
 from trimtab.strategies.template import Template
 
-# Together these leave room in one event for everything else that a run records.
-_PAYLOAD_BYTES = 200_000
+# With the input and the output, this leaves room in one event for the rest of a run.
 _PROMPTS_BYTES = 400_000
-_TEXT_BYTES = 8_000
 _STEPS_PER_EVENT = 20
 _LABELS = 32
 
@@ -86,9 +85,9 @@ class Run:
         self._capture = capture = Capture()
         self._record = structs.replace(
             record,
-            input=capture.value("input", record.input, _PAYLOAD_BYTES),
-            input_ref=capture.text("input_ref", record.input_ref, _TEXT_BYTES),
-            goal=capture.text("goal", record.goal, _TEXT_BYTES),
+            input=capture.value("input", record.input, PAYLOAD_BYTES),
+            input_ref=capture.text("input_ref", record.input_ref, RUN_TEXT_BYTES),
+            goal=capture.text("goal", record.goal, RUN_TEXT_BYTES),
             labels={},
             strategies={name: choice.served for name, choice in choices.items()},
         )
@@ -179,11 +178,11 @@ class Run:
                 self._record,
                 status="succeeded" if error is None else "failed",
                 ended_at=ended_at,
-                output=capture.value("output", self.output, _PAYLOAD_BYTES),
-                output_ref=capture.text("output_ref", self.output_ref, _TEXT_BYTES),
+                output=capture.value("output", self.output, PAYLOAD_BYTES),
+                output_ref=capture.text("output_ref", self.output_ref, RUN_TEXT_BYTES),
                 error=None
                 if error is None
-                else capture.text("error", describe(error), _TEXT_BYTES),
+                else capture.text("error", describe(error), RUN_TEXT_BYTES),
                 usage=usage(self.input_tokens, self.output_tokens, *self._usages),
                 model=key(self.model) if self.model else None,
                 labels=self._captured_labels() if self.labels else {},

@@ -9,10 +9,9 @@ from typing import Any, Self
 from msgspec import structs
 
 from trimtab.schemas import runs
+from trimtab.schemas.limits import STEP_TEXT_BYTES, STEP_VALUE_BYTES
 from trimtab.sdk.capture import Capture, describe, key
 
-_VALUE_BYTES = 16 * 1024
-_TEXT_BYTES = 2 * 1024
 _MOST_TOKENS = 2**31 - 1
 _UNCOUNTED = 0  # Compared by identity, since the truth of what an agent sets may raise.
 
@@ -80,7 +79,7 @@ class Step:
             phase=phase and key(phase),
             type=key(type),
             tool=tool and key(tool),
-            arguments=self._capture.value("arguments", arguments, _VALUE_BYTES),
+            arguments=self._capture.value("arguments", arguments, STEP_VALUE_BYTES),
             recovers=recovers and recovers.id,
         )
 
@@ -97,7 +96,7 @@ class Step:
 
     def _end(self, error: BaseException | None, *used: runs.Usage) -> None:
         ended_at, capture = datetime.now(UTC), self._capture
-        result = capture.value("result", self.result, _VALUE_BYTES)
+        result = capture.value("result", self.result, STEP_VALUE_BYTES)
         step = structs.replace(self._start, ended_at=ended_at, result=result)
         # Most steps have none of what follows, and a run may have thousands of steps.
         if error or not (
@@ -105,10 +104,12 @@ class Step:
         ):
             step = structs.replace(
                 step,
-                input_summary=capture.text("input_summary", self.input_summary, _TEXT_BYTES),
-                output_summary=capture.text("output_summary", self.output_summary, _TEXT_BYTES),
-                branch=capture.text("branch", self.branch, _TEXT_BYTES),
-                error=capture.text("error", describe(error) if error else self.error, _TEXT_BYTES),
+                input_summary=capture.text("input_summary", self.input_summary, STEP_TEXT_BYTES),
+                output_summary=capture.text("output_summary", self.output_summary, STEP_TEXT_BYTES),
+                branch=capture.text("branch", self.branch, STEP_TEXT_BYTES),
+                error=capture.text(
+                    "error", describe(error) if error else self.error, STEP_TEXT_BYTES
+                ),
             )
         if used or self.input_tokens is not _UNCOUNTED or self.output_tokens is not _UNCOUNTED:
             step = structs.replace(step, usage=usage(self.input_tokens, self.output_tokens, *used))

@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from msgspec import structs
 
+from trimtab.schemas.limits import PAYLOAD_BYTES, RUN_TEXT_BYTES, STEP_TEXT_BYTES, STEP_VALUE_BYTES
 from trimtab.schemas.runs import Feedback, Run, Step
 from trimtab.sdk.capture import Capture
 
@@ -12,14 +13,16 @@ _Part = TypeVar("_Part", Run, Step, Feedback)
 # For each kind, the most bytes of its JSON values, and then of its texts.
 _LIMITS: dict[type, tuple[dict[str, int], dict[str, int]]] = {
     Run: (
-        dict.fromkeys(("input", "output"), 200_000),
-        dict.fromkeys(("goal", "error", "input_ref", "output_ref"), 8_000),
+        dict.fromkeys(("input", "output"), PAYLOAD_BYTES),
+        dict.fromkeys(("goal", "error", "input_ref", "output_ref"), RUN_TEXT_BYTES),
     ),
     Step: (
-        dict.fromkeys(("arguments", "result"), 16 * 1024),
-        dict.fromkeys(("name", "input_summary", "output_summary", "branch", "error"), 2 * 1024),
+        dict.fromkeys(("arguments", "result"), STEP_VALUE_BYTES),
+        dict.fromkeys(
+            ("name", "input_summary", "output_summary", "branch", "error"), STEP_TEXT_BYTES
+        ),
     ),
-    Feedback: ({"value": 200_000}, {"comment": 200_000}),
+    Feedback: ({"value": PAYLOAD_BYTES}, {"comment": PAYLOAD_BYTES}),
 }
 
 
