@@ -1,11 +1,18 @@
-"""Prompt agents, the judge and learners that ask Claude, with the real client on loopback."""
+"""Agents, the judge and learners that ask Claude, with the real client on loopback."""
 
 import asyncio
+import json
+import runpy
 import urllib.request
 from datetime import date
 
+import yaml
+from fastapi.testclient import TestClient
+
 from tests.support import triage
-from tests.support.claude import fails, says
+from tests.support.claude import fails, says, uses
+from tests.support.console import caller
+from tests.support.loop import ROOT
 from tests.support.plain_kafka import PlainKafka
 from tests.support.waiting import eventually
 from trimtab.llm import LedgerAccount
@@ -13,6 +20,9 @@ from trimtab.llm.accounts import Hold
 from trimtab.schemas.verifiers import JudgeVerifier
 from trimtab.store import tables
 from trimtab.store.engine import open_ledger
+
+EXAMPLES_MODEL = "claude-sonnet-5-6"
+PARENT = f"00-{'ab' * 16}-{'cd' * 8}-01"
 
 
 def greeter(model, **claude):
@@ -176,3 +186,54 @@ def test_the_judge_scores_its_sample_within_its_cap_and_never_pays_twice(loop, n
     assert "cannot be read" in found[odd]["error"]
     assert 0 < len(loop.claude.asked(name)) == len(found) < len(ids)
     assert loop.claude.most_at_once[name] == 2
+
+
+def shown(loop, run_id, until):
+    return eventually(lambda: until(view := loop.cli("runs", "show", run_id)) and view, 30)
+
+
+def test_the_tool_using_example_reports_its_calls_and_its_tasks_trace_context(loop, name):
+    keys = yaml.safe_load((ROOT / "examples/claude_tools/agent.yaml").read_text())
+    entrypoint = f"examples.claude_tools.{keys['entrypoint']}"
+    loop.apply(name, keys | {"agent": name, "entrypoint": entrypoint})
+    loop.claude.script(
+        EXAMPLES_MODEL,
+        uses(("list_orders", {"email": "sam@example.com"})),
+        lambda asked: uses(*(("get_order", {"order_id": o}) for o in json.loads(*asked.results))),
+        "Your chain is in transit.",
+    )
+    task = {"id": name, "agent": name, "input": "Where is my chain?"}
+
+    PlainKafka(loop.settings).send(f"tasks.{name}", "task", task, traceparent=PARENT)
+
+    view = shown(loop, name, lambda view: view["output"] and len(view["steps"]) == 6)
+    assert view["output"] == "Your chain is in transit."
+    names = [step["name"] for step in view["steps"]]
+    assert names == ["claude", "list_orders", "claude", "get_order", "get_order", "claude"]
+    assert "in transit" in view["steps"][4]["result"]
+    assert view["record"]["usage"] == {"input_tokens": 300, "output_tokens": 60}
+    assert PARENT in loop.screen("runs", "show", name)
+    with caller(loop, "viewer") as viewer:
+        assert PARENT in viewer.sign_in().get(f"/runs/{name}").text
+
+
+def test_the_fastapi_example_records_answers_streams_and_ratings(loop, monkeypatch):
+    for variable, value in loop.env.items():
+        monkeypatch.setenv(variable, value)
+    loop.cli("apply", ROOT / "examples/fastapi_service/agent.yaml")
+    loop.claude.script(EXAMPLES_MODEL, "We do.", "Until six.")
+    service = runpy.run_path(str(ROOT / "examples/fastapi_service/service.py"))
+    question = {"customer": "c-17", "text": "Do you fit tyres?", "plan": "gold"}
+
+    with TestClient(service["app"]) as browser:
+        answer = browser.post("/answers", json=question, headers={"traceparent": PARENT}).json()
+        streamed = browser.post("/streams", json=question)
+        browser.post(f"/runs/{answer['run']}/rating", json={"helpful": True})
+    service["frontdesk"].close()
+
+    assert (answer["text"], streamed.text) == ("We do.", "Until six.")
+    assert "plan is gold" in loop.claude.asked(EXAMPLES_MODEL)[-1].system
+    rated = shown(loop, answer["run"], lambda view: view["scores"].get("helpful"))
+    assert (rated["scores"]["helpful"]["value"], rated["record"]["traceparent"]) == (1, PARENT)
+    view = shown(loop, streamed.headers["run-id"], lambda view: view["steps"])
+    assert view["output"] == view["steps"][0]["result"] == "Until six."

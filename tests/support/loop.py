@@ -59,13 +59,16 @@ class Loop:
                 **settings,
             }
         )
-        self.env = as_variables(self.settings) | {"ANTHROPIC_API_KEY": KEY}
+        self._for_claude = {"ANTHROPIC_API_KEY": KEY}
+        if self.settings.claude_url:  # For agents' own clients.
+            self._for_claude["ANTHROPIC_BASE_URL"] = self.settings.claude_url
+        self.env = as_variables(self.settings) | self._for_claude
         self.processes = Processes(home / "processes")
         self.services = Services(home, self.processes)
         self._agents = []
 
     def start(self, *names, environ=None):
-        environ = {**os.environ, "ANTHROPIC_API_KEY": KEY, **(environ or {})}
+        environ = {**os.environ, **self._for_claude, **(environ or {})}
         self.services.start(self.settings, environ, names or CONSUMERS)
         return self
 

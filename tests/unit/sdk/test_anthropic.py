@@ -13,6 +13,9 @@ import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from tests.support.claude import KEY, Answer, MessagesServer, events, fails, says, uses
 from trimtab.schemas.runs import Usage
@@ -159,6 +162,25 @@ def test_nothing_is_recorded_outside_a_run_or_for_another_endpoint(server, clien
     wrap(client, run).messages.create(**ASK)
 
     assert recorder.steps(run.id) == []
+
+
+def test_a_message_from_another_middleware_passes_unrecorded(client, agent, recorder):
+    with agent.run() as run:
+        assert client.with_middleware(lambda *_: "cached").messages.create(**ASK) == "cached"
+
+    assert recorder.steps(run.id) == []
+
+
+def test_the_clients_own_spans_still_end(server, client, agent, recorder):
+    spans, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(spans))
+    server.script("m", "Hello.")
+
+    with agent.run() as run:
+        by_helper(client.with_options(open_telemetry={"tracer_provider": provider}).messages)
+
+    assert [span.status.is_ok for span in spans.get_finished_spans()] == [True]
+    assert recorder.steps(run.id)[0].result == "Hello."
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -130,6 +130,10 @@ class Call:
         """The agent will read no more."""
         self._record(None, abandoned=True)
 
+    def forget(self) -> None:
+        """No request was sent after all."""
+        self._conversation.calls.pop(self, None)
+
     def _record(self, error: BaseException | None, *, abandoned: bool) -> None:
         conversation = self._conversation
         if (step := conversation.calls.pop(self, None)) is None:

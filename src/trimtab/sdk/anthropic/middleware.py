@@ -44,7 +44,7 @@ class _Recording(Middleware):
         except BaseException as error:
             call.end(error)
             raise
-        _follow(response.http_response, call)
+        _follow(response, call)
         return response
 
     async def handle_async(
@@ -57,7 +57,7 @@ class _Recording(Middleware):
         except BaseException as error:
             call.end(error)
             raise
-        _follow(response.http_response, call)
+        _follow(response, call)
         return response
 
     def _start(self, request: APIRequest) -> Call | None:
@@ -67,7 +67,11 @@ class _Recording(Middleware):
         return start_call(run, request.json)
 
 
-def _follow(response: httpx2.Response, call: Call) -> None:
+def _follow(answer: object, call: Call) -> None:
+    if not isinstance(answer, APIResponse | AsyncAPIResponse):
+        call.forget()  # Middleware further in gave a message of its own, as a cache would.
+        return
+    response = answer.http_response
     try:
         body = response.content
     except httpx2.ResponseNotRead:
