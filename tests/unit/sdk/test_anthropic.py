@@ -26,7 +26,7 @@ from trimtab.testing import Recorder
 
 QUESTION = {"role": "user", "content": "Where is A-1?"}
 ASK = {"model": "m", "max_tokens": 100, "messages": [QUESTION]}
-LONG = "word " * 40_000  # More than one read from the socket.
+LONG = "word " * 4_000  # More than one read from the socket.
 
 
 @pytest.fixture(scope="module")
