@@ -1,14 +1,14 @@
 """Writes structs as Markdown: each one's docstring, and a row for each of its fields."""
 
-import ast
 import inspect
 import json
 import re
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 
 import msgspec
 from msgspec import inspect as types
+
+from trimtab.schemas.meanings import meanings
 
 Link = Callable[[types.StructType], str]
 
@@ -82,12 +82,12 @@ def summary(struct: type) -> str:
 
 def table(struct: type, fields: list[types.Field], link: Link) -> str:
     """A field's meaning is the docstring under it. With none at all, there is no such column."""
-    meanings = _docstrings(struct)
-    explained = any(field.name in meanings for field in fields)
+    meant = meanings(struct)
+    explained = any(field.name in meant for field in fields)
     rows = [
         ["Field", "Type", "Default", "Meaning"],
         *(
-            [f"`{f.encode_name}`", describe(f.type, link), _default(f), meanings.get(f.name, "")]
+            [f"`{f.encode_name}`", describe(f.type, link), _default(f), meant.get(f.name, "")]
             for f in fields
         ),
     ]
@@ -103,15 +103,3 @@ def _default(field: types.Field) -> str:
         return ""
     text = json.dumps(msgspec.to_builtins(value)).replace('"', "")
     return f"`{text}`"
-
-
-def _docstrings(struct: type) -> dict[str, str]:
-    found = {}
-    for base in reversed(struct.__mro__):
-        if base.__module__.startswith("trimtab."):
-            [declaration] = ast.parse(inspect.getsource(base)).body
-            for pair in pairwise(declaration.body):
-                match pair:
-                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
-                        found[name] = " ".join(text.split())
-    return found

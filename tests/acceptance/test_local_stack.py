@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,8 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+
+from tests.support.waiting import eventually
 
 AGENT_FILE = """\
 agent: greeter
@@ -52,19 +55,27 @@ def trimtab(tmp_path):
     run("down", "--delete")
 
 
-def test_up_runs_an_agent_and_its_data_survives_down_and_up(trimtab, tmp_path):
+def test_up_runs_a_written_and_a_generated_agent_and_their_data_survives_down_and_up(
+    trimtab, tmp_path
+):
     (tmp_path / "agent.yaml").write_text(AGENT_FILE)
     (tmp_path / "greeter.py").write_text(CODE)
     assert trimtab("status")["kafka"] is None
 
-    status = trimtab("up", "--agent", "agent.yaml")
+    up, *steps, show = (shlex.split(line)[1:] for line in trimtab("init", "my agent")["next"])
+
+    status = trimtab(*up, "--agent", "agent.yaml")
+    for step in steps:
+        trimtab(*step)
     trimtab("apply", "agent.yaml")
     first = trimtab("run", "greeter", "sam")
+    score = eventually(lambda: trimtab(*show)["scores"].get("right_team"))
     inbox = httpx.get(status["sign_in"], follow_redirects=True, trust_env=False)
     trimtab("down")
 
     assert status["ready"]
     assert "Nothing waits for you" in inbox.text
+    assert score["value"] == 1
     assert first["output"] == "Hello, Sam."
     assert not any(
         psutil.pid_exists(p["pid"]) and psutil.Process(p["pid"]).status() != "zombie"

@@ -22,10 +22,15 @@ class ClaudeUse(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """
 
     prompt: Name | None = None
+    """The prompt strategy that an executor sends to Claude, in place of an entrypoint."""
     model: Label | None = None
+    """In place of the services' claude_model setting."""
     max_tokens: ReplyTokens = 2048
+    """The longest reply."""
     redact: bool = True
+    """Whether personal data is taken out of a task's input first."""
     daily_tokens: Tokens = 2_000_000
+    """The most that trimtab spends for this agent in one UTC day."""
 
 
 class AnalystSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -3,14 +3,14 @@
 import inspect
 import json
 import sys
-import tomllib
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from trimtab.schemas import claude, definition, skills, verifiers
 from trimtab.schemas.catalog import EVENT_TYPES, TOPICS, EventType, Topic
-from trimtab.schemas.definition import Definition
+from trimtab.schemas.meanings import meanings
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _FORMAT_VERSION = "1"
@@ -26,14 +26,14 @@ def documents() -> dict[str, str]:
 
 def agent_file_schema() -> str:
     """With what an editor shows for each key, before any description of its type."""
-    schema = _json_schema(Definition)
-    meanings = tomllib.loads(Path(__file__).with_name("agent_keys.toml").read_text("utf-8"))
+    schema = _json_schema(definition.Definition)
+    structs = vars(skills) | vars(claude) | vars(verifiers) | vars(definition)
     for section in (schema, *schema["$defs"].values()):
-        shared = meanings["Verifier"] if section["title"].endswith("Verifier") else {}
-        known = shared | meanings.get(section["title"], {})
+        known = {"type": section["description"], **meanings(structs[section["title"]])}
         for key, value in section["properties"].items():
-            form = f" Write {value['description']}." if "description" in value else ""
-            value["description"] = known[key] + form
+            if key in known:
+                form = f" Write {value['description']}." if "description" in value else ""
+                value["description"] = known[key] + form
     return _text(schema)
 
 

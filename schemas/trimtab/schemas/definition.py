@@ -40,16 +40,22 @@ class Variable(_Section, frozen=True, kw_only=True):
     """A `{{name}}` that a prompt may use. With no value, an optional one renders as nothing."""
 
     required: bool = False
+    """Whether a run must give it a value."""
     default: str | None = None
+    """Its value where a run gives none."""
     description: str = ""
+    """What it holds."""
 
 
 class Canary(_Section, frozen=True, kw_only=True):
     """The candidate's share rises through `steps`, once every `step_runs` judged runs."""
 
     steps: Annotated[tuple[Fraction, ...], Meta(min_length=1)] = ("10%", "25%", "50%")
+    """The candidate's shares, rising."""
     step_runs: Positive = 200
+    """The judged runs between two steps."""
     max_runs: Positive = 20_000
+    """The runs after which an inconclusive canary ends."""
     max_time: Duration = "7d"
     """By this or `max_runs`, an inconclusive canary ends."""
 
@@ -58,7 +64,9 @@ class Watch(_Section, frozen=True, kw_only=True):
     """After activation, `holdback` of the units stay on the parent. 0% turns the watch off."""
 
     holdback: Fraction = "10%"
+    """The units that stay on the parent. 0% turns the watch off."""
     max_runs: Positive = 5_000
+    """The runs after which the watch ends."""
     max_time: Duration = "1d"
     """By this or `max_runs`, the watch ends."""
 
@@ -75,7 +83,9 @@ class Improve(_Section, frozen=True, kw_only=True):
     min_runs: Positive | None = None
     """The new scored runs that a lesson needs."""
     canary: Canary | None = None
+    """How a candidate's share of live traffic rises."""
     watch: Watch | None = None
+    """How a version is compared with its parent after activation."""
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -93,7 +103,9 @@ class Learner(_Section, frozen=True, kw_only=True):
     """A built-in learner's name, or your own learner's import path, with its settings."""
 
     use: Text
+    """A built-in learner's name, or module:function."""
     settings: dict[str, Any] = {}
+    """The learner's own settings."""
 
 
 class Strategy(_Section, frozen=True, kw_only=True):
@@ -108,6 +120,7 @@ class Strategy(_Section, frozen=True, kw_only=True):
     content: str | dict[str, Any]
     """Text for a prompt, a table for routing, and else named settings, whose types are fixed."""
     description: str = ""
+    """What it is for."""
     variables: dict[VariableName, Variable] = {}
     """A prompt's `{{name}}`s."""
     protected: tuple[Text, ...] = ()
@@ -115,10 +128,13 @@ class Strategy(_Section, frozen=True, kw_only=True):
     examples_from_runs: bool = False
     """Lets a routing table hold redacted examples from runs."""
     verifier: Name | None = None
+    """The verifier whose fields it holds; by default, its namesake."""
     agrees_with: Name | None = None
+    """The feedback that a verifier's candidates are measured against."""
     learner: Text | Learner | None = None
     """Without one, only people change the strategy."""
     improve: Improve | None = None
+    """Keys that override the agent's."""
 
     @property
     def learned_by(self) -> Learner | None:
@@ -129,9 +145,13 @@ class Skills(_Section, frozen=True, kw_only=True):
     """The tools that skills may call. Skills are mined if this or the agent has `improve`."""
 
     tools: dict[Label, Tool] = {}
+    """What each tool does to the world, by name."""
     improve: Improve | None = None
+    """Keys that override the agent's."""
     thresholds: Thresholds = Thresholds()
+    """What patterns and skills are judged by."""
     named_by_claude: bool = False
+    """Whether Claude names and describes a mined skill."""
 
 
 ANY_SKILL = f"{PREFIX}*"
@@ -141,6 +161,7 @@ class Evaluation(_Section, frozen=True, kw_only=True):
     """Where cases come from: a file, relative to the agent file, and a reserve of live units."""
 
     cases: str | None = None
+    """A file of cases, relative to this one."""
     reserve: Fraction = "20%"
     """The live units that become cases, and that no learner reads."""
     min_cases: Positive = 30
@@ -155,15 +176,20 @@ class Execution(_Section, frozen=True, kw_only=True):
     """Limits on runs: per executor, per task, and how long a run may stay `running`."""
 
     concurrency: Annotated[int, Meta(ge=1, le=1024)] = 8
+    """Runs at once, in each executor."""
     timeout: Duration = "5m"
+    """A task's time limit."""
     abandon_after: Duration = "1h"
+    """When a run that is still running becomes abandoned."""
 
 
 class Approvers(_Section, frozen=True, kw_only=True):
     """How many different people, each signed in to the console, must approve a proposal."""
 
     required: Annotated[int, Meta(ge=0, le=5)] = 0
+    """How many different people, each signed in, must approve."""
     author_may_approve: bool = True
+    """Whether a proposal's author may be one of them."""
 
     @property
     def needed(self) -> int:
@@ -175,34 +201,46 @@ class Privacy(_Section, frozen=True, kw_only=True):
     """How much of a run's content is kept, and your own RE2 patterns to redact, each by name."""
 
     capture: Capture = "full"
+    """Whether runs keep their content in full, redacted, or not at all."""
     patterns: Annotated[dict[Name, Text], Meta(max_length=100)] = {}
+    """Your own RE2 patterns to redact, each by name."""
 
 
 class Definition(_Section, frozen=True, kw_only=True):
     """An agent: its objective, strategies and verifiers, and how it may improve."""
 
     agent: Name
+    """The agent's name."""
     description: str = ""
+    """What it does, for people."""
     entrypoint: ImportPath | None = None
     """Lets an executor run it."""
     claude: ClaudeUse = ClaudeUse()
+    """How it uses Claude, and how much it may spend."""
     objective: Objective | None = None
     """`improve` needs one."""
     config: dict[str, Any] = {}
     """Values for prompts' variables."""
     strategies: dict[Name, Strategy] = {}
+    """The parts that have versions, each by name."""
     skills: Skills | None = None
+    """The tools that skills may call, and how skills are mined."""
     verifiers: dict[Name, Verifier] = {}
+    """The checks that score each run, each by name."""
     improve: Improve | None = None
     """Without it nothing is learned, and people's proposals need approval."""
     approvers: Approvers = Approvers()
+    """Who must approve a proposal."""
     evaluation: Evaluation = Evaluation()
+    """The cases on which two versions are compared offline."""
     execution: Execution = Execution()
+    """Limits on runs."""
     unit_window: Duration | None = None
     """How long after a unit's first exposure its runs count. By default the longest `matures`."""
     tenancy: Literal["shared", "per_tenant", "overrides"] = "shared"
     """Whether a tenant may have versions of its own."""
     privacy: Privacy = Privacy()
+    """How much of each run is kept."""
 
     @property
     def declarations(self) -> dict[str, Strategy]:

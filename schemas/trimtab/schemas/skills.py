@@ -48,37 +48,57 @@ class Undo(_Part, frozen=True, kw_only=True):
     """The call that reverses another. Its bindings start at that one's `arguments` or `result`."""
 
     tool: Label
+    """The tool that reverses the call."""
     arguments: dict[str, Binding] = {}
+    """Each as a path from the first call's arguments or result."""
 
 
 class Tool(_Part, frozen=True, kw_only=True):
     """What a tool does to the world. An undeclared effect counts as a write."""
 
     effect: Effect | None = None
+    """Undeclared, it counts as a write."""
     system: Label = ""
+    """The system that it acts on."""
     undo: Undo | None = None
+    """The call that reverses it."""
 
 
 class Thresholds(_Part, frozen=True, kw_only=True):
     """What patterns and skills are judged by."""
 
     speed_above: Score = 6
+    """The score for speed that a pattern must exceed."""
     overhead_below: Score = 3
+    """The score for overhead that a pattern must stay under."""
     likelihood_above: Score = 4
+    """The score for likely reuse that a pattern must exceed."""
     min_support: _Positive = 5
+    """The fewest runs in which a pattern must occur."""
     false_discovery: _Rate = 0.001
+    """The rate of chance patterns that mining tolerates."""
     head_start: _Rate = 0.5
+    """The share of the usual evidence that an archived skill's pattern needs to return."""
 
     min_uses: _Positive = 10
+    """The uses after which a skill's record is judged."""
     min_success: _Rate = 0.9
+    """The share of its uses that must succeed."""
     similarity: _Rate = 0.8
+    """How alike two skills must be to merge."""
     together: _Rate = 0.95
+    """The share of runs in which two skills must be used together to be chained."""
     archive_after: Duration = "30d"
+    """How long a skill may go unused."""
 
     mature_uses: _Positive = 50
+    """The uses that make a skill mature."""
     mature_success: _Rate = 0.95
+    """The rate of success that makes a skill mature."""
     burst: _Positive = 5
+    """The most new skills in one burst_window before a person is asked."""
     burst_window: Duration = "1d"
+    """The time within which a burst is counted."""
 
 
 class Scores(_Part, frozen=True, kw_only=True):

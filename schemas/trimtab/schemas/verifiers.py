@@ -33,10 +33,15 @@ _NOT_ABOUT_SCORES = {
 
 class _Verifier(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="type"):
     better: Direction = "higher"
+    """Which way is good."""
     matures: Duration = "0s"
+    """How long after a run its score may still come."""
     if_absent: float | Literal["missing"] = "missing"
+    """The score of a run that has none by then, or missing."""
     margin: Fraction = "5%"
+    """How much worse a guardrail may get, relative to the parent."""
     guardrail: bool = True
+    """Whether the gate holds a candidate that makes it worse."""
 
     @property
     def fingerprint(self) -> str:
@@ -81,7 +86,9 @@ class FeedbackVerifier(_Verifier, frozen=True, kw_only=True, tag="feedback"):
     """The mean of a run's feedback of one name, by default the verifier's own. True is 1."""
 
     feedback: Name | None = None
+    """The name of the feedback that it reads."""
     range: tuple[float, float] = (0.0, 1.0)
+    """The lowest and the highest score."""
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -99,7 +106,9 @@ class ExactMatchVerifier(_Verifier, frozen=True, kw_only=True, tag="exact_match"
     """
 
     feedback: Name = "expected"
+    """The name of the feedback that it reads."""
     field: str | None = None
+    """The field of the output that it reads."""
 
 
 class DurationVerifier(_Verifier, frozen=True, kw_only=True, tag="duration"):
@@ -107,6 +116,7 @@ class DurationVerifier(_Verifier, frozen=True, kw_only=True, tag="duration"):
 
     better: Direction = "lower"
     cap: Duration = "60s"
+    """The highest score: anything more counts as this."""
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -122,6 +132,7 @@ class TokensVerifier(_Verifier, frozen=True, kw_only=True, tag="tokens"):
 
     better: Direction = "lower"
     cap: Cap = 100_000
+    """The highest score: anything more counts as this."""
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -136,8 +147,11 @@ class TestsVerifier(_Verifier, frozen=True, kw_only=True, tag="tests"):
     """
 
     field: str | None = None
+    """The field of the output that it reads."""
     feedback: Name | None = None
+    """The name of the feedback that it reads."""
     partial: bool = False
+    """Scores the share of tests that passed."""
 
     @property
     def works_offline(self) -> bool:
@@ -148,15 +162,20 @@ class PatternVerifier(_Verifier, frozen=True, kw_only=True, tag="pattern"):
     """1 when an RE2 pattern is in the output, or its `field`; if `forbidden`, when it is not."""
 
     pattern: Annotated[str, Meta(min_length=1)]
+    """An RE2 pattern."""
     field: str | None = None
+    """The field of the output that it reads."""
     forbidden: bool = False
+    """Scores 1 when the pattern is absent."""
 
 
 class JsonSchemaVerifier(_Verifier, frozen=True, kw_only=True, tag="json_schema"):
     """1 when the output, or its `field`, is valid by a JSON Schema of draft 2020-12."""
 
     schema: dict[str, Any]
+    """A JSON Schema of draft 2020-12."""
     field: str | None = None
+    """The field of the output that it reads."""
 
 
 class InterventionsVerifier(_Verifier, frozen=True, kw_only=True, tag="interventions"):
@@ -164,7 +183,9 @@ class InterventionsVerifier(_Verifier, frozen=True, kw_only=True, tag="intervent
 
     better: Direction = "lower"
     field: str = "interventions"
+    """The field of the output that it reads."""
     cap: Cap = 10
+    """The highest score: anything more counts as this."""
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -173,7 +194,9 @@ class InterventionsVerifier(_Verifier, frozen=True, kw_only=True, tag="intervent
 
 class _Detection(_Verifier, frozen=True, kw_only=True):
     field: str = "interventions"
+    """The field of the output that it reads."""
     feedback: Name = "accepted"
+    """The name of the feedback that it reads."""
 
     @property
     def works_offline(self) -> bool:
@@ -194,24 +217,33 @@ class FalsePositiveRateVerifier(_Detection, frozen=True, kw_only=True, tag="fals
 
     better: Direction = "lower"
     missed: Name = "missed"
+    """The name of the feedback that reports a missed case."""
 
 
 class RecallVerifier(_Detection, frozen=True, kw_only=True, tag="recall"):
     """1 for a run with an accepted intervention; 0 for one that feedback says was `missed`."""
 
     missed: Name = "missed"
+    """The name of the feedback that reports a missed case."""
 
 
 class PythonVerifier(_Verifier, frozen=True, kw_only=True, tag="python"):
     """Your own function. It runs apart from the built-in verifiers, so it may be slow."""
 
     function: ImportPath
+    """Your function, as module:function."""
     settings: dict[str, Any] = {}
+    """Its keyword arguments."""
     version: str = "1"
+    """Change it when the function's scores change."""
     range: tuple[float, float] = (0.0, 1.0)
+    """The lowest and the highest score."""
     offline: bool = True
+    """Whether it can score an evaluation's runs."""
     timeout: Duration = "30s"
+    """The time limit for scoring one run."""
     concurrency: Annotated[int, Meta(ge=1, le=256)] = 4
+    """Runs scored at once, in each scorer."""
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -234,13 +266,21 @@ class JudgeVerifier(_Verifier, frozen=True, kw_only=True, tag="judge"):
     """
 
     rubric: Annotated[str, Meta(min_length=1)]
+    """What Claude scores the output by."""
     range: tuple[float, float] = (0.0, 1.0)
+    """The lowest and the highest score."""
     model: Label | None = None
+    """In place of the agent's model."""
     max_tokens: ReplyTokens = 2048
+    """The longest reply."""
     sample: Fraction = "100%"
+    """The share of live runs that it judges."""
     may_promote: bool = False
+    """Lets it promote with no person, as the objective under approval: auto."""
     timeout: Duration = "2m"
+    """The time limit for scoring one run."""
     concurrency: Annotated[int, Meta(ge=1, le=256)] = 4
+    """Runs scored at once, in each scorer."""
 
     @property
     def bounds(self) -> tuple[float, float]:

@@ -80,7 +80,8 @@ def _edited(saved: str, text: str, found: Sequence[Edit]) -> str:
     def place(position: int) -> int:
         return position + shifts[text.count("\n", 0, position)]
 
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for edit in found:
         pieces += saved[done : place(edit.start)], edit.text.replace("\n", usual)
         done = place(edit.end)

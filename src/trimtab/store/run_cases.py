@@ -1,5 +1,7 @@
 """Live runs as cases, and which of them no learner reads."""
 
+from typing import Any
+
 from msgspec import Struct
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -54,8 +56,13 @@ async def newest(
     kept = (kept_runs.c.agent == runs.c.agent) & (kept_runs.c.run_id == runs.c.id)
     held_out = is_reserved(state) | kept_runs.c.run_id.is_not(None)
     order = runs.c.started_at, runs.c.id
+    columns: list[Any] = [
+        runs.c.record,
+        kept_runs.c.record.label("kept"),
+        held_out.label("held_out"),
+    ]
     query = (
-        select(*order, runs.c.record, kept_runs.c.record.label("kept"), held_out.label("held_out"))
+        select(*order, *columns)
         .outerjoin(kept_runs, kept)
         .where(*scope.rows_of(runs), held_out if only_held_out else true())
         .where(runs.c.live | kept_runs.c.run_id.is_not(None), runs.c.has_content)

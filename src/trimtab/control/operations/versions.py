@@ -1,5 +1,7 @@
 """Operations on a strategy's versions. An agent with one strategy needs no name for it."""
 
+from typing import Any
+
 from trimtab.control import lookup, reports, views
 from trimtab.control.desk import Desk
 from trimtab.control.errors import ControlError
@@ -112,7 +114,7 @@ async def evaluate(
     async with desk.ledger() as connection:
         candidate = await lookup.version(connection, key, version)
     control = against or candidate.parent or candidate.number
-    fields = key._asdict() | {
+    fields: dict[str, Any] = key._asdict() | {
         "control": control,
         "candidate": candidate.number,
         "case_set": case_set,
