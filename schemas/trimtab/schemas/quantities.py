@@ -1,6 +1,7 @@
 """Quantities as people write them in an agent file: `90s`, `10%`, `200 runs`."""
 
 from datetime import timedelta
+from functools import lru_cache
 from typing import Annotated
 
 from msgspec import Meta
@@ -28,6 +29,7 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _PERIODS = {"hourly": "1h", "daily": "1d", "weekly": "1w"}
 
 
+@lru_cache(maxsize=1024)
 def duration(text: str) -> timedelta:
     number = text.rstrip("mshdw")
     return timedelta(seconds=float(number) * _SECONDS[text[len(number) :] or "s"])

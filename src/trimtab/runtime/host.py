@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import os
 import signal
@@ -21,6 +22,9 @@ T = TypeVar("T")
 
 _GRACE_SECONDS = 10
 _EXIT_SECONDS = 2
+# A batch makes objects by the hundred thousand, and frees them itself. At Python's default of 700,
+# looking among them for cycles takes a quarter of the scorer's time.
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 class Host:
@@ -138,6 +142,7 @@ def serve(
 ) -> bool:
     """Run a service as this process. Returns whether it stopped cleanly."""
     logs.configure(name, settings)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
     async def main() -> bool:
         clean = await Host(name, settings).run(start)

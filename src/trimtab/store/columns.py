@@ -20,6 +20,7 @@ from sqlalchemy import (
     tuple_,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, Insert, insert
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 Timestamp = DateTime(timezone=True)
 Key = Text(collation="C")
@@ -48,6 +49,24 @@ class ComparableDocument(Document):
 
     impl = JSONB(none_as_null=True)
     cache_ok = True
+
+
+class OpaqueDocument(Document):
+    """A document that no query looks into, kept as text so that PostgreSQL need not parse it."""
+
+    impl = Text()
+    cache_ok = True
+
+
+async def copy_in(connection: AsyncConnection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+    """Add rows that are known to be new, at a third of the cost of `insert_many`.
+
+    Each has a plain value for every column. The transaction must have run a statement already.
+    """
+    driver = (await connection.get_raw_connection()).driver_connection
+    assert driver is not None
+    assert driver.is_in_transaction()
+    await driver.copy_records_to_table(table.name, records=rows, columns=table.c.keys())
 
 
 def insert_many(table: Table, rows: Sequence[Mapping[str, Any]]) -> Insert:

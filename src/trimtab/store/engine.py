@@ -12,6 +12,11 @@ from trimtab.settings import Settings, SettingsError
 
 # SQLSTATE classes that blame the data: data exception, constraint violation, limit exceeded.
 _BAD_DATA = ("22", "23", "54")
+# Several times as fast as the default. A server that was built without it keeps its own.
+_PREFER_LZ4 = """
+SELECT set_config(name, 'lz4', false) FROM pg_settings
+WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)
+"""
 _UNREADABLE = (
     "The database's URL cannot be read. Percent-encode its password, "
     "or give that as TRIMTAB_DATABASE_PASSWORD."
@@ -46,12 +51,16 @@ async def open_ledger(settings: Settings, *, raw_json: bool = True) -> AsyncIter
         # A paused process must not keep its locks from the one that replaces it.
         idle = round(1000 * settings.stall_seconds)
         await connection.execute(f"SET idle_in_transaction_session_timeout = {idle}; SET jit = off")
+        await connection.execute(_PREFER_LZ4)
         return connection
 
     engine = create_async_engine(
         "postgresql+asyncpg://",
         async_creator=connect,
         hide_parameters=True,
+        # A connection past the pool's size is opened anew for each use, which is slow.
+        pool_size=10,
+        max_overflow=5,
         **({"json_serializer": str, "json_deserializer": str} if raw_json else {}),
     )
     try:
@@ -67,6 +76,6 @@ def is_transient(error: BaseException) -> bool:
 
 def is_ledger_fault(error: BaseException) -> bool:
     """Whether the database, or the connection to it, failed a statement that was sound."""
-    if isinstance(error, exc.DBAPIError):
-        return not str(getattr(error.orig, "sqlstate", "")).startswith(_BAD_DATA)
-    return isinstance(error, exc.TimeoutError | asyncpg.PostgresError | asyncpg.InterfaceError)
+    if isinstance(error, exc.DBAPIError | asyncpg.PostgresError):
+        return not str(getattr(getattr(error, "orig", error), "sqlstate", "")).startswith(_BAD_DATA)
+    return isinstance(error, exc.TimeoutError | asyncpg.InterfaceError)

@@ -1,12 +1,13 @@
 """Turns a batch of scores into changes to event-time windows. No I/O."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from trimtab.schemas.fields import SHARED
-from trimtab.schemas.scores import Result, ScoreBatch
+from trimtab.schemas.scores import Result, Score, ScoreBatch
 
 # A producer's clock may be past the end of the calendar, once its offset is applied.
 _LATEST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
@@ -38,6 +39,12 @@ class Sums:
         elif result.error is not None:
             self.errors += sign
 
+    def merge(self, other: "Sums") -> None:
+        self.scores += other.scores
+        self.errors += other.errors
+        self.total += other.total
+        self.squares += other.squares
+
 
 def changes(
     batch: ScoreBatch, width_seconds: int, *, per_tenant: bool = False
@@ -46,18 +53,28 @@ def changes(
 
     A tenant has windows of its own if it is served a version of its own, or with `per_tenant`.
     """
-    windows: dict[Window, Sums] = defaultdict(Sums)
+    # A batch has many scores and few windows, so the costly part is done once for each group.
+    groups = defaultdict(list)
     for score in batch.scores:
-        if not score.live:
-            continue
-        seconds = min(max(0.0, score.at.timestamp()), _LATEST)
+        if score.live:
+            span = score.at.timestamp() // width_seconds
+            groups[score.verifier, score.tenant, tuple(score.versions.items()), span].append(score)
+
+    windows: dict[Window, Sums] = defaultdict(Sums)
+    for (verifier, tenant, served, span), scores in groups.items():
+        seconds = min(max(0.0, span * width_seconds), _LATEST)
         start = datetime.fromtimestamp(seconds - seconds % width_seconds, UTC)
-        versions = tuple(sorted(score.versions.items()))
-        served_apart = any(key.endswith(f"/{score.tenant}") for key in score.versions)
-        tenant = score.tenant if per_tenant or served_apart else SHARED
-        for result, sign in ((score.result, 1), (score.replaces, -1)):
-            if result is not None:
-                version = result.verifier_version
-                window = Window(batch.agent, score.verifier, version, tenant, versions, start)
-                windows[window].add(result, sign)
+        served_apart = any(key.endswith(f"/{tenant}") for key, _ in served)
+        place = tenant if per_tenant or served_apart else SHARED, tuple(sorted(served)), start
+        for version, sums in _by_verifier_version(scores).items():
+            windows[Window(batch.agent, verifier, version, *place)].merge(sums)
     return windows
+
+
+def _by_verifier_version(scores: Iterable[Score]) -> dict[str, Sums]:
+    sums: dict[str, Sums] = defaultdict(Sums)
+    for score in scores:
+        sums[score.result.verifier_version].add(score.result, 1)
+        if score.replaces is not None:
+            sums[score.replaces.verifier_version].add(score.replaces, -1)
+    return sums

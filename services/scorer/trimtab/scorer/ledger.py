@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from msgspec import structs
 from sqlalchemy import Boolean, Table, delete, literal_column, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -17,7 +16,7 @@ from trimtab.schemas.runs import Feedback, Run, Trace
 from trimtab.schemas.scores import Score, ScoreBatch
 from trimtab.scorer.scoring import Scoring, settled_at
 from trimtab.store import mailbox
-from trimtab.store.columns import insert_many
+from trimtab.store.columns import copy_in, insert_many
 from trimtab.store.runs import RunKey, of_runs
 from trimtab.store.tables import scorer as tables
 
@@ -139,15 +138,27 @@ async def clear_fast_jobs(connection: AsyncConnection, keys: Collection[RunKey])
 async def store_scoring(connection: AsyncConnection, scoring: Scoring) -> None:
     """Write the scores, queue them for the learner, and schedule the jobs."""
     if scoring.scores:
-        rows = [
-            {"run_id": s.run_id, "agent": agent, "verifier": s.verifier, **structs.asdict(s.result)}
-            for agent, s in scoring.scores
-        ]
-        await _upsert(connection, tables.scores, rows)
+        await _store_scores(connection, scoring.scores)
         await mailbox.enqueue(connection, tables.outbox, _batches(scoring.scores))
     if scoring.jobs:
         rows = [{**job._asdict(), "leased_until": None} for job in scoring.jobs]
         await _upsert(connection, tables.scoring_jobs, rows)
+
+
+async def _store_scores(connection: AsyncConnection, scores: Iterable[tuple[str, Score]]) -> None:
+    """Their runs are locked, so a score that replaces none has no row yet."""
+    first, later = [], []
+    for agent, score in scores:
+        key, result = (score.run_id, agent, score.verifier), score.result
+        row = *key, result.verifier_version, result.value, result.error, result.explanation
+        if score.replaces is None:
+            first.append(row)
+        else:
+            later.append(dict(zip(tables.scores.c.keys(), row, strict=True)))
+    if first:
+        await copy_in(connection, tables.scores, sorted(first))
+    if later:
+        await _upsert(connection, tables.scores, later)
 
 
 async def _upsert(connection: AsyncConnection, table: Table, rows: list[dict[str, Any]]) -> None:

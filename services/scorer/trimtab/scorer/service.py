@@ -17,6 +17,7 @@ from trimtab.scorer.watermarks import Watermarks
 from trimtab.store.tables.scorer import claude, outbox
 
 _BATCH = 2000
+_POLL = 8000
 _HOUR = 3600
 
 
@@ -67,7 +68,7 @@ async def start(host: Host) -> None:
     topics = RUNS, TRACES, FEEDBACK, DECISIONS
     host.spawn(
         consume(
-            host, wiring.intake, topics, record, batch_size=_BATCH, after_poll=watermarks.advance
+            host, wiring.intake, topics, record, batch_size=_POLL, after_poll=watermarks.advance
         ),
         graceful=True,
     )

@@ -5,7 +5,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Tabl
 from trimtab.schemas.instances import InstanceReport
 from trimtab.schemas.runs import Feedback, Run, Step
 from trimtab.schemas.spans import Span
-from trimtab.store.columns import Document, Key, Timestamp
+from trimtab.store.columns import Document, Key, OpaqueDocument, Timestamp
 from trimtab.store.tables.base import (
     claude_tables,
     erasures_table,
@@ -60,7 +60,7 @@ traces = Table(
     Column("run_id", Key, primary_key=True),
     Column("agent", Key, primary_key=True),
     Column("id", Key, primary_key=True),
-    Column("steps", Document(tuple[Step, ...]), nullable=False),
+    Column("steps", OpaqueDocument(tuple[Step, ...]), nullable=False),
     Column("arrived_at", Timestamp, nullable=False, server_default=func.now()),
     Index("traces_by_arrival", "agent", "arrived_at"),
 )

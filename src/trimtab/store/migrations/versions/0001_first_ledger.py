@@ -514,7 +514,7 @@ def upgrade() -> None:
         sa.Column("run_id", KEY, nullable=False),
         sa.Column("agent", KEY, nullable=False),
         sa.Column("id", KEY, nullable=False),
-        sa.Column("steps", sa.JSON, nullable=False),
+        sa.Column("steps", sa.Text, nullable=False),
         sa.Column("arrived_at", TIME, server_default=sa.text("now()"), nullable=False),
         sa.PrimaryKeyConstraint("run_id", "agent", "id"),
     )
