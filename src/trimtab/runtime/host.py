@@ -105,8 +105,7 @@ class Host:
             self._failed = True
             self.stopping.set()
 
-    @contextlib.asynccontextmanager
-    async def _endpoints(self) -> AsyncIterator[None]:
+    def health_routes(self) -> list[web.RouteDef]:
         async def metrics(_: web.Request) -> web.Response:
             return web.Response(
                 body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST}
@@ -118,8 +117,12 @@ class Host:
         async def readyz(_: web.Request) -> web.Response:
             return web.Response(text="ok\n") if self.ready else web.Response(status=503)
 
+        return [web.get(f"/{view.__name__}", view) for view in (metrics, healthz, readyz)]
+
+    @contextlib.asynccontextmanager
+    async def _endpoints(self) -> AsyncIterator[None]:
         app = web.Application()
-        app.add_routes(web.get(f"/{view.__name__}", view) for view in (metrics, healthz, readyz))
+        app.add_routes(self.health_routes())
         runner = web.AppRunner(app, access_log=None)
         await runner.setup()
         try:
