@@ -16,7 +16,7 @@ from trimtab.stack import files
 from trimtab.stack.ports import LOOPBACK, free_port
 from trimtab.stack.processes import Processes
 
-SERVICES = ("promoter", "scorer", "learner", "executor", "console")
+SERVICES = ("promoter", "scorer", "learner", "executor", "console", "gateway")
 _READY_SECONDS = 120
 
 
