@@ -121,8 +121,12 @@ class Host:
 
     @contextlib.asynccontextmanager
     async def _endpoints(self) -> AsyncIterator[None]:
+        async def other(_: web.Request) -> web.Response:
+            # A path that the service will serve once it is ready must be worth trying again.
+            return web.Response(status=404 if self.ready else 503, headers={"Retry-After": "1"})
+
         app = web.Application()
-        app.add_routes(self.health_routes())
+        app.add_routes([*self.health_routes(), web.route("*", "/{path:.*}", other)])
         runner = web.AppRunner(app, access_log=None)
         await runner.setup()
         try:
