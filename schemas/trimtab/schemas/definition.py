@@ -241,6 +241,8 @@ class Definition(_Section, frozen=True, kw_only=True):
     """Whether a tenant may have versions of its own."""
     privacy: Privacy = Privacy()
     """How much of each run is kept."""
+    trace_sample: Fraction = "100%"
+    """The share of runs whose steps are stored. Every run and every score is."""
 
     @property
     def declarations(self) -> dict[str, Strategy]:

@@ -77,8 +77,10 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     A short run sends one record, when it ends; a long one sends `running` first. A final record
     beats the others in any order, and the first final record wins. Without a `unit`, the run
     is its own unit. `truncated` names the fields that were cut to fit, and `capture` says
-    whether content was redacted or left out. `traceparent` is the W3C trace context in which it
-    started; without the field, the record's `ce_traceparent` header gives it.
+    whether content was redacted or left out. The scorer sets `sampled_out` on a run that is
+    outside its agent's `trace_sample`, whose steps may therefore be missing. `traceparent` is the
+    W3C trace context in which it started; without the field, the record's `ce_traceparent` header
+    gives it.
     """
 
     id: Id
@@ -106,6 +108,7 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     dry_run: bool = False
     trial: Trial | None = None
     capture: Capture = "full"
+    sampled_out: bool = False
     truncated: tuple[str, ...] = ()
     traceparent: Label | None = None
 
@@ -113,6 +116,11 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def live(self) -> bool:
         """Whether this run is real traffic, and so counts as evidence."""
         return self.environment == PRODUCTION and not self.dry_run and self.trial is None
+
+    @property
+    def keeps_steps(self) -> bool:
+        """Whether its traces are to be sent with `keep`."""
+        return self.dry_run or self.status in ("failed", "abandoned")
 
     @property
     def audition(self) -> Audition | None:
@@ -151,11 +159,15 @@ class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Trace(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One or more steps of one run."""
+    """One or more steps of one run.
+
+    `keep` exempts them from the agent's `trace_sample`. Set it for a dry run, or one that failed.
+    """
 
     run_id: Id
     agent: Name
     steps: tuple[Step, ...]
+    keep: bool = False
     traceparent: Label | None = None
 
 

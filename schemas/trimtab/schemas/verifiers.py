@@ -28,6 +28,7 @@ _NOT_ABOUT_SCORES = {
     "concurrency",
     "sample",
     "may_promote",
+    "reads_steps",
 }
 
 
@@ -240,6 +241,8 @@ class PythonVerifier(_Verifier, frozen=True, kw_only=True, tag="python"):
     """The lowest and the highest score."""
     offline: bool = True
     """Whether it can score an evaluation's runs."""
+    reads_steps: bool = True
+    """With false it is given no steps, and the agent may have a `trace_sample`."""
     timeout: Duration = "30s"
     """The time limit for scoring one run."""
     concurrency: Annotated[int, Meta(ge=1, le=256)] = 4

@@ -11,7 +11,7 @@ from trimtab.schemas.definition import ANY_SKILL, Definition, Strategy
 from trimtab.schemas.fields import Kind
 from trimtab.schemas.quantities import duration, fraction
 from trimtab.schemas.skills import PREFIX
-from trimtab.schemas.verifiers import Verifier
+from trimtab.schemas.verifiers import PythonVerifier, Verifier
 from trimtab.strategies import matching
 from trimtab.strategies.guards import check_content
 from trimtab.strategies.problems import Problem, did_you_mean
@@ -56,6 +56,7 @@ def _past_limits(definition: Definition) -> Iterator[Problem]:
 def _problems(definition: Definition) -> Iterator[Problem]:
     yield from _whole(definition)
     yield from _objective(definition)
+    yield from _trace_sample(definition)
     yield from claude.check(definition)
     yield from kinds.check_privacy(definition)
     for name, verifier in definition.verifiers.items():
@@ -84,6 +85,19 @@ def _whole(definition: Definition) -> Iterator[Problem]:
     if not timedelta() < duration(execution.timeout) <= duration(execution.abandon_after):
         message = "execution.timeout must be above zero and at most execution.abandon_after."
         yield Problem("invalid", message, ("execution",))
+
+
+def _trace_sample(definition: Definition) -> Iterator[Problem]:
+    share = fraction(definition.trace_sample)
+    if share > 1:
+        yield Problem("invalid", "trace_sample must be at most 100%.", ("trace_sample",))
+    for name, verifier in definition.verifiers.items() if share < 1 else ():
+        if isinstance(verifier, PythonVerifier) and verifier.reads_steps:
+            message = (
+                f'verifier "{name}" is given every run\'s steps, but trace_sample keeps only some. '
+                "Give it `reads_steps: false` if it needs none, or remove trace_sample."
+            )
+            yield Problem("invalid", message, ("verifiers", name))
 
 
 def _objective(definition: Definition) -> Iterator[Problem]:

@@ -140,6 +140,9 @@ def _render_runs(views: list[RunView]) -> RenderableType:
     )
 
 
+_SAMPLED_OUT = "kept only where it went wrong: it is outside the agent's trace_sample"
+
+
 def _render_run(view: RunView) -> RenderableType:
     record = view.record
     head = terminal.facts(
@@ -162,6 +165,7 @@ def _render_run(view: RunView) -> RenderableType:
         ("output", view.output),
         ("error", view.error),
         ("cut to fit", ", ".join(record.truncated)),
+        ("steps", _SAMPLED_OUT if record.sampled_out else None),
     )
     steps = [
         (index, step.name, step.tool, terminal.text(step.error or step.result, width=80))

@@ -79,6 +79,8 @@ async def judge_run(connection: AsyncConnection, run: Run) -> list[Judgement]:
         raise ControlError(f'The run "{run.id}" is kept for evaluation. Choose another.')
     if run.status != "succeeded":
         raise ControlError(f'The run "{run.id}" is {run.status}. Choose one that succeeded.')
+    if run.sampled_out:
+        raise ControlError(f'The run "{run.id}" is outside the trace_sample. Choose another.')
     await kept_runs.note_read(connection, [run])
     (seen,) = await runs.observe(connection, [run], steps=True)
     held = (await overview(connection, run.agent, patterns=0)).skills

@@ -95,7 +95,7 @@ class Run:
         self._step_ids = itertools.count(1)
         self._unsent: deque[runs.Step] = deque()
         self._usages: list[runs.Usage] = []
-        self._streaming = self._finished = False
+        self._streaming = self._finished = self._failed = False
         origin.link.track(self)
 
     @property
@@ -166,7 +166,7 @@ class Run:
             return
         if self._observer:
             self._observer.close()
-        self._finished = True
+        self._finished, self._failed = True, error is not None
         ended_at = datetime.now(UTC)
         if output is not None:
             self.output = output
@@ -294,6 +294,7 @@ class Run:
                     run_id=self.id,
                     agent=self._record.agent,
                     steps=tuple(steps),
+                    keep=self._failed or self._record.dry_run,
                     traceparent=self._record.traceparent,
                 )
                 self._origin.send(trace)

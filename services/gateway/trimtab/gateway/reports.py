@@ -50,7 +50,9 @@ def runs_in(body: bytes, caller: Caller) -> Iterator[Event]:
             raise invalid("Only an executor may report a run with a `trial`.")
         steps = (fitted(step) for step in report.steps)
         for piece in pack(steps, size=limits.EVENT_BYTES // 2, count=200):
-            trace = Trace(run_id=report.id, agent=report.agent, steps=piece)
+            trace = Trace(
+                run_id=report.id, agent=report.agent, steps=piece, keep=report.keeps_steps
+            )
             yield caller.screened(trace, report.agent)
         fields = {name: getattr(report, name) for name in Run.__struct_fields__}
         # That it was redacted already is only the sender's word.

@@ -109,7 +109,7 @@ async def finish(ledger: Ledger, turn: Turn, proposal: Proposal, evaluation_id: 
 def _copy(seen: Observation, trial: Trial) -> Iterator[Run | Trace]:
     run_id = trial_run_id(trial.evaluation, trial.arm, trial.case)
     for steps in pack(seen.steps, size=limits.EVENT_BYTES // 2, count=_STEPS_PER_TRACE):
-        yield Trace(run_id=run_id, agent=seen.run.agent, steps=steps)
+        yield Trace(run_id=run_id, agent=seen.run.agent, steps=steps, keep=True)
     yield structs.replace(seen.run, id=run_id, trigger="evaluation", dry_run=True, trial=trial)
 
 

@@ -58,9 +58,10 @@ def assemble(
             if not (spans and (expired or (settled and not _still_open(agent, spans)))):
                 needed |= set(map(id, own))
                 continue
-            result.events.append(_run(trace_id, agent, spans))
+            result.events.append(known := _run(trace_id, agent, spans))
         pieces = pack(_steps(spans), size=limits.EVENT_BYTES // 2, count=200)
-        result.events += (Trace(run_id=trace_id, agent=agent, steps=piece) for piece in pieces)
+        keep = known.keeps_steps
+        result.events += (Trace(run_id=trace_id, agent=agent, steps=p, keep=keep) for p in pieces)
         used |= set(map(id, own))
     if not expired:
         result.waiting = [each for each in held if id(each) in needed or id(each) not in used]

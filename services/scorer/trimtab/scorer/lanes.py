@@ -10,7 +10,7 @@ from trimtab.runtime import logs
 from trimtab.runtime.wiring import Wiring
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.quantities import duration
-from trimtab.schemas.verifiers import JudgeVerifier
+from trimtab.schemas.verifiers import JudgeVerifier, PythonVerifier
 from trimtab.scorer import jobs, ledger
 from trimtab.scorer.counting import News
 from trimtab.scorer.errors import VerifierError
@@ -66,7 +66,7 @@ class Lanes:
             limit = _ROUNDS_PER_LEASE * verifier.concurrency
             keys = await jobs.lease(connection, lane, now, until, limit)
             found = await stored.observe(
-                connection, await stored.fetch(connection, keys), steps=True
+                connection, await stored.fetch(connection, keys), steps=_reads_steps(verifier)
             )
         if not keys:
             return False
@@ -107,6 +107,8 @@ class Lanes:
     ) -> object:
         if isinstance(verifier, JudgeVerifier):
             return await judge_run(self._claude, definition, verifier, seen.run)
+        if verifier.reads_steps and seen.run.sampled_out:
+            raise VerifierError("the run's steps were not kept: it was outside the trace_sample")
         function = loading.load(verifier.function, self._wiring.host.settings)
         return await loading.call(function, seen.with_answer(definition), **verifier.settings)
 
@@ -130,3 +132,7 @@ class Lanes:
         async with self._wiring.engine.begin() as connection:
             keys = await jobs.lease(connection, lane, now, now, _ORPHANS_PER_LEASE)
             return bool(await jobs.finish(connection, lane[1], keys, now))
+
+
+def _reads_steps(verifier: SlowVerifier) -> bool:
+    return isinstance(verifier, PythonVerifier) and verifier.reads_steps

@@ -14,6 +14,7 @@ from trimtab.schemas.quantities import duration
 from trimtab.schemas.runs import Feedback, Run, Trace
 from trimtab.scorer import instances, ledger, spending
 from trimtab.scorer.counting import News
+from trimtab.scorer.sampling import sampled
 from trimtab.scorer.scoring import WHOLE_RUN, Scoring, checks_of, outranks, settled_at
 from trimtab.store import runs as stored
 from trimtab.store.runs import RunKey
@@ -35,7 +36,7 @@ class Recording:
 
     async def apply(self, events: Sequence[Event]) -> None:
         connection, now = self._connection, self._now
-        events = [self._screened(event) for event in events]
+        events = [self._screened(event) for event in sampled(events, self._definitions)]
         records = _best_records(event for event in events if isinstance(event, Run))
         feedback = [event for event in events if isinstance(event, Feedback)]
         awaited = dict.fromkeys(RunKey(item.run_id, item.agent) for item in feedback)

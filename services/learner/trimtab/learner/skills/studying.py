@@ -31,7 +31,8 @@ def study(before: Study, runs: Sequence[Observation], holder: Holder) -> Study:
     if archived.items() - memory.archived.items():
         # Otherwise the runs from which a skill was mined would bring it straight back.
         memory = Memory(archived=archived)
-    for seen in runs:
+    # Those outside the trace sample have steps only if they went wrong, which would bias the rates.
+    for seen in (each for each in runs if not each.run.sampled_out):
         try:
             episode = from_run(seen.run, seen.steps)
             part = extract(episode, section.tools)
