@@ -15,6 +15,10 @@ from benchmarks.bench.rig import open_rig
 MEASUREMENTS: tuple[str, ...] = (
     "sdk",
     "reload",
+    "pipeline",
+    "growth",
+    "delay",
+    "gate",
 )
 """Each is a module of this package with `measure(rig: Rig) -> Iterable[Figure]`."""
 

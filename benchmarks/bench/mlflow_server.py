@@ -1,0 +1,48 @@
+"""An MLflow tracking server on the rig's PostgreSQL, with a worker for each core."""
+
+import contextlib
+import http.client
+import os
+import subprocess
+from collections.abc import Callable, Iterator
+
+from benchmarks.bench import peers
+from benchmarks.bench.rig import Rig
+from trimtab.stack.ports import LOOPBACK, free_port
+
+_WARM_UP = 170
+
+
+@contextlib.contextmanager
+def serving(rig: Rig) -> Iterator[Callable[[int], float]]:
+    """Yields a function that gives the server so many runs, and returns its runs a second."""
+    python, port = peers.python(), free_port()
+    # Its job runner is for scorers that it runs itself, and would only compete for the cores.
+    environment = peers.environment() | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with rig.loop() as loop:
+        database = loop.settings.database.replace("postgresql:", "postgresql+psycopg2:")
+        options = f"--host={LOOPBACK}", f"--port={port}", f"--workers={os.cpu_count()}"
+        argv = python, "-m", "mlflow", "server", *options, "--uvicorn-opts=--no-access-log"
+        store = {"MLFLOW_BACKEND_STORE_URI": database}
+        loop.processes.start("mlflow", argv, env=environment | store, cwd=loop.home)
+        loop.processes.wait_until("mlflow", lambda: _answers(port), 180)
+
+        def give(runs: int) -> float:
+            counts = "SELECT (SELECT count(*) FROM spans), (SELECT count(*) FROM assessments)"
+            [(spans, scores)] = loop.sql(counts)
+            client = "-m", "benchmarks.bench.mlflow_client", f"http://{LOOPBACK}:{port}", str(runs)
+            seconds = float(subprocess.check_output([python, *client], env=environment))
+            assert tuple(loop.sql(counts)[0]) == (spans + 6 * runs, scores + 2 * runs)
+            return runs / seconds
+
+        give(_WARM_UP)
+        yield give
+
+
+def _answers(port: int) -> bool:
+    with contextlib.closing(http.client.HTTPConnection(LOOPBACK, port, timeout=2)) as connection:
+        try:
+            connection.request("GET", "/health")
+            return connection.getresponse().status == http.client.OK
+        except (OSError, http.client.HTTPException):
+            return False
