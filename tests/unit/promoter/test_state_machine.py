@@ -20,6 +20,7 @@ class Gate(RuleBasedStateMachine):
     def start(self, plan, frozen):
         self.promoter = Promoter(definition(evidence=plan))
         self.turn = self.promoter.turn
+        self.withdrawn = set()
         self.promoter.freeze(frozen)
         self.promoter.propose(text("wind"))
 
@@ -56,6 +57,10 @@ class Gate(RuleBasedStateMachine):
                 assert decision.kind != "canary_ramped"
                 if decision.kind == "canary_started":
                     assert self.promoter[decision.proposal].approval
+            if decision.kind == "rolled_back":
+                self.withdrawn.add(self.turn.versions[decision.previous].content)
+            if decision.kind in {"activated", "rolled_back"}:
+                self.withdrawn.discard(self.turn.versions[decision.version].content)
             if decision.kind == "activated":
                 self.check_activation(decision, lineage)
 
@@ -102,6 +107,25 @@ class Gate(RuleBasedStateMachine):
             self.do(self.promoter.reject, self.pick(index), "No.")
         else:
             self.do(self.promoter.activate, self.pick(index))
+
+    # The next three reach, in one step, states that single steps seldom do.
+
+    @rule(then=st.sampled_from(["activate", "canary"]))
+    def force(self, then):
+        self.do(self.promoter.approve, self.pick(0), then=then, override="It is urgent.")
+
+    @precondition(lambda self: self.turn.lineage.experiment)
+    @rule(verdict=verdicts)
+    def look_in_a_freeze(self, verdict):
+        self.freeze(True)
+        self.look(verdict, (), 500)
+
+    @precondition(lambda self: self.withdrawn)
+    @rule()
+    def learn_again_what_was_rolled_back(self):
+        before = self.turn.open_proposals()
+        self.propose(min(self.withdrawn), "learner", None)
+        assert {p.id for p in self.turn.open_proposals()} <= {p.id for p in before}
 
     @rule(to=st.none() | st.integers(0, 5))
     def rollback(self, to):
