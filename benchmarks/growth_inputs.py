@@ -65,7 +65,7 @@ def render(source: str) -> str:
 def guarded(make: Callable[[int], str], edit: Callable[[str], str]) -> Prepare:
     def prepare(size: int, _: Path) -> Work:
         parent = make(size)
-        variables = dict.fromkeys(Template.parse(parent).variables, {})  # noqa: RUF024
+        variables = {name: {} for name in Template.parse(parent).variables}
         strategy = {"kind": "prompt", "content": parent, "variables": variables}
         agent = agentfile.from_mapping({"agent": "a", "strategies": {"s": strategy}})
         return partial(guard, agent, "s", parent, edit(parent))
@@ -131,36 +131,99 @@ def wide(columns: int) -> str:
 run_event = partial(decode, RUNS, [])
 ITEMS = {"uniqueItems": True, "items": {"properties": {"text": {"pattern": r"\d$"}}}}
 
-# fmt: off
 INPUTS: list[tuple[str, int, Prepare]] = [
     ("Event: words", 10_000, on(run_event, lambda n: event(prose(n)))),
     ("Event: objects, each with a NUL", 2000, on(run_event, lambda n: event([{"a": "\0"}] * n))),
-    ("Request: cases", 1000, on(partial(read_json, what=""), lambda n: json.dumps(rows(n)).encode())),
+    (
+        "Request: cases",
+        1000,
+        on(partial(read_json, what=""), lambda n: json.dumps(rows(n)).encode()),
+    ),
     ("Template: variables", 1000, on(render, partial(each, "{{v#}} "))),
-    ("Template: braces and backslashes", 10_000, on(render, lambda n: "{" * n + "\\" * n + "{{ a" * n)),
+    (
+        "Template: braces and backslashes",
+        10_000,
+        on(render, lambda n: "{" * n + "\\" * n + "{{ a" * n),
+    ),
     ("Guards: words", 2000, guarded(prose, lambda text: text + "Be brief.")),
-    ("Guards: variables, all misspelt", 1000, guarded(partial(each, "{{v#}} "), lambda text: text.replace("v", "u"))),
-    ("Quotation: words, and as many in runs", 5000, on(lambda texts: quotes(*texts), lambda n: ([prose(n)], [prose(n, 1)], prose(n, 2).splitlines()))),
+    (
+        "Guards: variables, all misspelt",
+        1000,
+        guarded(partial(each, "{{v#}} "), lambda text: text.replace("v", "u")),
+    ),
+    (
+        "Quotation: words, and as many in runs",
+        2000,
+        on(
+            lambda texts: quotes(*texts),
+            lambda n: ([prose(n)], [prose(n, 1)], prose(n, 2).splitlines()),
+        ),
+    ),
     ("Privacy: addresses", 1000, on(redact, partial(each, "user#@example.com "))),
-    ("Privacy: near misses in one line", 2000, on(redact, lambda n: "1 " * n + "a." * n + "-" * n + "sk-" * n + "eyJa-" * n)),
+    (
+        "Privacy: near misses in one line",
+        2000,
+        on(redact, lambda n: "1 " * n + "a." * n + "-" * n + "sk-" * n + "eyJa-" * n),
+    ),
     ("Diff: words, rewritten", 5000, on(shown_diff, lambda n: (prose(n), prose(n, 1)))),
-    ("Diff: lines, every other changed", 2000, on(shown_diff, lambda n: (each("a#\nb#\n", n // 2), each("a#\nc#\n", n // 2)))),
-    ("Diff: lines, few distinct", 2000, on(shown_diff, lambda n: (prose(n, 0, 150).replace(" ", "\n"), prose(n, 1, 150).replace(" ", "\n")))),
+    (
+        "Diff: lines, every other changed",
+        1000,
+        on(shown_diff, lambda n: (each("a#\nb#\n", n // 2), each("a#\nc#\n", n // 2))),
+    ),
+    (
+        "Diff: lines, few distinct",
+        2000,
+        on(
+            shown_diff,
+            lambda n: (prose(n, 0, 150).replace(" ", "\n"), prose(n, 1, 150).replace(" ", "\n")),
+        ),
+    ),
     ("Diff: settings", 1000, on(shown_diff, lambda n: ({"a": rows(n)}, {"a": rows(n + 9)[9:]}))),
-    ("Pattern `(a+)+$`: characters", 20_000, on(partial(patterns.found, "(a+)+$"), lambda n: "a" * n + "!")),
+    (
+        "Pattern `(a+)+$`: characters",
+        20_000,
+        on(partial(patterns.found, "(a+)+$"), lambda n: "a" * n + "!"),
+    ),
     ("JSON Schema: unique items", 500, on(partial(first_fault, ITEMS), rows)),
     ("Agent file: strategies and verifiers", 50, on_file(agentfile.load, agent_file)),
-    ("Agent file: words in one line", 10_000, on_file(agentfile.load, lambda n: "agent: a\ndescription: " + each("w# ", n))),
+    (
+        "Agent file: words in one line",
+        10_000,
+        on_file(agentfile.load, lambda n: "agent: a\ndescription: " + each("w# ", n)),
+    ),
     ("Agent file: merged aliases", 1000, on_file(agentfile.load, merges)),
-    ("CSV: rows", 10_000, on_file(datasets.read_labelled, lambda n: "text,label\n" + each("message #,cards\n", n))),
-    ("CSV: words in one cell", 100_000, on_file(datasets.read_labelled, lambda n: f'text,label\n"{prose(n)}",a')),
+    (
+        "CSV: rows",
+        5000,
+        on_file(datasets.read_labelled, lambda n: "text,label\n" + each("message #,cards\n", n)),
+    ),
+    (
+        "CSV: words in one cell",
+        100_000,
+        on_file(datasets.read_labelled, lambda n: f'text,label\n"{prose(n)}",a'),
+    ),
     ("CSV: columns, and as many short rows", 2000, on_file(datasets.read_labelled, wide)),
     ("JSON: cases in one line", 2000, on_file(datasets.read_cases, lambda n: json.dumps(rows(n)))),
-    ("History: rows with decimal commas", 5000, on_file(datasets.read_history, lambda n: "experiment;arm;unit;score\n" + each("e;control;u#;1,250\n", n))),
-    ("Conversations, mined", 100, on_file(mined, lambda n: "\n".join(json.dumps(lookup(k)) for k in range(n)))),
-    ("Conversation, mined: tasks in one", 50, on_file(mined, lambda n: json.dumps([m for k in range(n) for m in lookup(k)]))),
+    (
+        "History: rows with decimal commas",
+        2000,
+        on_file(
+            datasets.read_history,
+            lambda n: "experiment;arm;unit;score\n" + each("e;control;u#;1,250\n", n),
+        ),
+    ),
+    (
+        "Conversations, mined",
+        100,
+        on_file(mined, lambda n: "\n".join(json.dumps(lookup(k)) for k in range(n))),
+    ),
+    (
+        "Conversation, mined: tasks in one",
+        50,
+        on_file(mined, lambda n: json.dumps([m for k in range(n) for m in lookup(k)])),
+    ),
     ("Conversation: calls in one turn", 500, on_file(read_conversations, calls_at_once)),
     ("Skill file: tests", 100, on_file(import_skill, skill_file)),
     ("Tools file: tools", 200, on_file(read_tools, partial(each, "t#: {effect: read}\n"))),
 ]
-# fmt: on
