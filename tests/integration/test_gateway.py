@@ -1,6 +1,8 @@
 """Agents that reach trimtab through the gateway alone."""
 
+import contextlib
 import os
+import socket
 import subprocess
 import sys
 import uuid
@@ -13,6 +15,7 @@ from tests.support.loop import ROOT, Loop
 from tests.support.otlp import invocation, said, span, traces
 from tests.support.waiting import eventually
 from trimtab.schemas.spans import MOST_SPANS
+from trimtab.stack.ports import free_port
 
 EXAMPLES = ROOT / "examples"
 
@@ -167,3 +170,19 @@ def test_only_an_agents_valid_token_opens_the_gateway_and_it_opens_nothing_else(
     loop.cli("tokens", "create", "unlimited", "--role", "agent", status=1)
     metrics = httpx.get(f"{loop.services.address('gateway')}/metrics", trust_env=False).text
     assert 'trimtab_gateway_requests_total{operation="export_traces",status="401"} 2' in metrics
+
+
+def test_a_gateway_that_waits_for_its_ledger_asks_senders_to_try_again(own_loop):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        port = free_port()
+        nowhere = f"postgresql://trimtab@127.0.0.1:{unanswered.getsockname()[1]}/trimtab"
+        own_loop(database=nowhere, port=port).start_replica("gateway")
+
+        def answer():
+            with contextlib.suppress(httpx.ConnectError):
+                return httpx.post(f"http://127.0.0.1:{port}/v1/traces", json={}, trust_env=False)
+
+        reply = eventually(answer, 30)
+
+    assert (reply.status_code, reply.headers["Retry-After"]) == (503, "1")

@@ -6,6 +6,7 @@ import os
 import sys
 from urllib.parse import urlsplit
 
+import httpx
 import pytest
 from aiokafka import TopicPartition
 from aiokafka.errors import TopicAuthorizationFailedError
@@ -14,6 +15,7 @@ from msgspec import structs
 from tests.support.commands import trimtab, trimtab_json
 from tests.support.loop import CONSUMERS, Loop, sql
 from tests.support.offsets import members
+from tests.support.otlp import invocation, traces
 from tests.support.secured import WAYS, Secured
 from tests.support.serving import served
 from tests.support.waiting import eventually
@@ -21,6 +23,7 @@ from trimtab.bus import clients
 from trimtab.bus.topics import TopicError, ensure_topics
 from trimtab.sdk import Agent
 from trimtab.settings.sources import as_variables
+from trimtab.stack.ports import free_port
 
 AGENT = {
     "strategies": {"system": {"kind": "prompt", "content": "Write a briefing."}},
@@ -51,9 +54,9 @@ class SecuredLoop(Loop):
     def variables(self, role, way=WAYS[0], **changes):
         return as_variables(self.role(role, way, **changes))
 
-    def serve(self, service, way):
+    def serve(self, service, way, **changes):
         """As a deployment would: with its passwords in files."""
-        variables = self.variables(service, way)
+        variables = self.variables(service, way, **changes)
         for name in ("TRIMTAB_KAFKA_PASSWORD", "TRIMTAB_DATABASE_PASSWORD"):
             if secret := variables.pop(name):
                 variables[f"{name}_FILE"] = str(self.write("secret", f"{secret}\n"))
@@ -128,6 +131,21 @@ def test_the_sdk_and_the_command_line_work_by(way, loop, name):
 
     eventually(lambda: loop.scores_in_windows(name) == 1)
     eventually(lambda: loop.cli("runs", "show", run.id)["steps"])
+
+
+def test_spans_become_a_scored_run_with_the_acls_that_are_printed(loop, name):
+    loop.serve("gateway", WAYS[0], port=(port := free_port()))
+    loop.apply(name, {"verifiers": {"completed": {"type": "status"}}})
+    secret = loop.cli("tokens", "create", name, "--role", "agent", "--agent", name)["secret"]
+    gateway = httpx.Client(headers={"Authorization": f"Bearer {secret}"}, trust_env=False)
+
+    def exported():
+        with contextlib.suppress(httpx.TransportError):
+            url = f"http://127.0.0.1:{port}/v1/traces"
+            return gateway.post(url, json=traces(invocation(1, name))).is_success
+
+    eventually(exported)
+    eventually(lambda: loop.scores_in_windows(name) == 1)
 
 
 async def writable(settings, topics):

@@ -183,6 +183,6 @@ def test_whatever_the_attributes_hold_only_events_that_can_be_read_are_sent(attr
 
     export = from_traces(request, Caller(("orders",), {}), {})
 
-    assert export.events or export.rejected or attributes.get("gen_ai.operation.name") != "chat"
+    assert export.events or export.rejected or "gen_ai.operation.name" in attributes
     for event in export.events:
         codec.encode_checked(event)
