@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import socket
 from collections.abc import AsyncIterator
 
 import asyncpg
@@ -48,6 +49,7 @@ async def open_ledger(settings: Settings, *, raw_json: bool = True) -> AsyncIter
             raise
         except ValueError:  # Its message may quote the password.
             raise SettingsError(_UNREADABLE) from None
+        _keep_alive(connection, round(settings.session_seconds))
         # A paused process must not keep its locks from the one that replaces it.
         idle = round(1000 * settings.stall_seconds)
         await connection.execute(f"SET idle_in_transaction_session_timeout = {idle}; SET jit = off")
@@ -67,6 +69,20 @@ async def open_ledger(settings: Settings, *, raw_json: bool = True) -> AsyncIter
         yield engine
     finally:
         await engine.dispose()
+
+
+def _keep_alive(connection: asyncpg.Connection, seconds: int) -> None:
+    """Otherwise a statement waits for ever on a server that has vanished, as in a failover.
+
+    Unlike libpq, asyncpg neither does this nor has an option for it.
+    """
+    stream = connection._transport.get_extra_info("socket")
+    if stream.family in (socket.AF_INET, socket.AF_INET6):
+        stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        timing = {"TCP_KEEPIDLE": seconds, "TCP_KEEPINTVL": seconds, "TCP_KEEPCNT": 2}
+        for name, value in timing.items():
+            if option := getattr(socket, name, None):  # Not every system has each.
+                stream.setsockopt(socket.IPPROTO_TCP, option, value)
 
 
 def is_transient(error: BaseException) -> bool:
