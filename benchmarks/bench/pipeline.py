@@ -1,4 +1,4 @@
-"""Runs stored, scored and windowed in a second, beside the floor and MLflow, and what each costs."""
+"""Runs stored, scored and windowed in a second, beside the floor and MLflow, and their cost."""
 
 import os
 import subprocess
