@@ -30,7 +30,8 @@ def _run(*argv, **options):
 
 
 def _from_conda(name, folder):
-    conda.install(name, folder, advice=f"Or install {name}, and put it on the PATH.")
+    package = "nodejs" if name == "node" else name
+    conda.install(package, folder, advice=f"Or install {name}, and put it on the PATH.")
 
 
 def _from_debian(name, folder):

@@ -10,6 +10,6 @@ from trimtab.store.tables.scorer import spans
 
 async def held_since(connection: AsyncConnection, agent: str) -> datetime | None:
     """The earliest start among an agent's runs that have arrived only in part."""
-    return await connection.scalar(
-        select(func.min(spans.c.started_at)).where(spans.c.agent == agent)
-    )
+    query = select(func.min(spans.c.started_at)).where(spans.c.agent == agent)
+    earliest: datetime | None = await connection.scalar(query)
+    return earliest

@@ -27,12 +27,13 @@ _LIMITS: dict[type, tuple[dict[str, int], dict[str, int]]] = {
 
 
 def fitted(part: _Part) -> _Part:
-    capture = Capture()
+    capture: Capture = Capture()
     values, texts = _LIMITS[type(part)]
-    fields: dict[str, object] = {
-        **{name: capture.value(name, getattr(part, name), most) for name, most in values.items()},
-        **{name: capture.text(name, getattr(part, name), most) for name, most in texts.items()},
-    }
+    fields: dict[str, object] = {}
+    for name, most in values.items():
+        fields[name] = capture.value(name, getattr(part, name), most)
+    for name, most in texts.items():
+        fields[name] = capture.text(name, getattr(part, name), most)
     if not isinstance(part, Feedback):
         fields["truncated"] = tuple(dict.fromkeys([*part.truncated, *capture.cut]))
     return structs.replace(part, **fields)
