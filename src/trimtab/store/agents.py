@@ -1,5 +1,6 @@
 """Reads agents, and their strategies' lineages and versions."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Row, Table, and_, select
@@ -34,6 +35,14 @@ async def agent(connection: AsyncConnection, name: str) -> AgentState | None:
 async def agents(connection: AsyncConnection) -> list[AgentState]:
     query = select(tables.agents.c.record).order_by(tables.agents.c.agent)
     return list(await connection.scalars(query))
+
+
+async def per_tenant(connection: AsyncConnection, names: Collection[str]) -> set[str]:
+    """Those of these agents whose tenants each learn apart."""
+    table = tables.agents
+    tenancy = table.c.record[("definition", "tenancy")].as_string()
+    query = select(table.c.agent).where(table.c.agent.in_(names), tenancy == "per_tenant")
+    return set(await connection.scalars(query))
 
 
 async def all_frozen(connection: AsyncConnection) -> bool:

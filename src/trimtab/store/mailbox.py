@@ -1,6 +1,6 @@
 """The inbox and the outbox, which make a transaction's events apply once and leave for certain."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from sqlalchemy import Table, delete, select
 from sqlalchemy.dialects.postgresql import insert
@@ -18,6 +18,16 @@ async def first_delivery(connection: AsyncConnection, inbox: Table, event_id: st
     """Record the event as applied by this transaction. False if an earlier one applied it."""
     statement = insert(inbox).values(id=event_id).on_conflict_do_nothing().returning(inbox.c.id)
     return await connection.scalar(statement) is not None
+
+
+async def first_deliveries(
+    connection: AsyncConnection, inbox: Table, event_ids: Collection[str]
+) -> set[str]:
+    """As `first_delivery`, for several. They are taken in one order, so none can deadlock."""
+    if not event_ids:
+        return set()
+    statement = insert_many(inbox, [{"id": event_id} for event_id in sorted(event_ids)])
+    return set(await connection.scalars(statement.on_conflict_do_nothing().returning(inbox.c.id)))
 
 
 async def enqueue(connection: AsyncConnection, outbox: Table, events: Iterable[Event]) -> None:

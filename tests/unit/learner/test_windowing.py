@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trimtab.learner.windowing import Sums, changes
-from trimtab.schemas.scores import Result, Score, ScoreBatch
+from trimtab.schemas.scores import Result, Score
 
 AT = datetime(2026, 3, 2, tzinfo=UTC)
 results = st.sampled_from(
@@ -24,7 +24,7 @@ def score(result, replaces=None, at=AT, **fields):
 
 
 def windows(*scores):
-    return changes(ScoreBatch(id="b", agent="a", scores=scores), 60)
+    return changes("a", scores, 60)
 
 
 def totals(batches):

@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.learner import drifting, forgetting, readings, schedules, windows
 from trimtab.learner.credentials import broker_credentials
+from trimtab.learner.gathering import in_lists
 from trimtab.learner.lessons import Lessons
 from trimtab.learner.skills.rounds import Rounds
 from trimtab.llm import Claude, LedgerAccount, MessagesApi
@@ -28,6 +29,7 @@ from trimtab.store import runs as stored
 from trimtab.store.tables import learner as tables
 from trimtab.store.tables.learner import inbox, outbox
 
+_SCORE_BYTES_AT_ONCE = 500_000
 _LOOKS_PER_WINDOW = 6  # A look for drift costs a query for each series, and needs a new window.
 
 
@@ -64,10 +66,11 @@ class _Learner:
 
     async def apply(self, events: Sequence[Event]) -> None:
         async with self._wiring.engine.begin() as connection:
-            for event in await forgetting.unexpired(connection, events):
-                if isinstance(event, ScoreBatch):
-                    await windows.apply(connection, event, self._settings.window_seconds)
-                elif isinstance(event, Decision):
+            events = await forgetting.unexpired(connection, events)
+            batches = (event for event in events if isinstance(event, ScoreBatch))
+            await windows.apply(connection, batches, self._settings.window_seconds)
+            for event in events:
+                if isinstance(event, Decision):
                     await self._follow(connection, event)
 
     async def erase(self) -> None:
@@ -120,24 +123,32 @@ def _app(wiring: Wiring, learner: _Learner) -> faust.App:
         stream_recovery_delay=0,
     )
 
-    def add_agent(topic: Topic) -> None:
+    def add_agent(topic: Topic, bytes_at_once: int) -> None:
         name = settings.prefix + topic.name
 
         async def consume(stream: faust.StreamT[Any]) -> None:
             # Faust commits past an event whose handler raises or is cancelled. So `intake` raises
             # nothing, and an event is acknowledged only here, after its transaction.
             unacknowledged = cast("faust.Stream[Any]", stream).noack()
-            async for event in unacknowledged.events():
-                learner.saw(event.message.timestamp)
-                await wiring.intake.apply([(topic, event.message)], learner.apply)
-                await unacknowledged.ack(event)
-                metrics.EVENTS.labels(name).inc()
+
+            async def apply(events: list[faust.EventT[Any]]) -> None:
+                learner.saw(min(event.message.timestamp for event in events))
+                await wiring.intake.apply([(topic, e.message) for e in events], learner.apply)
+                for event in events:
+                    await unacknowledged.ack(event)
+                metrics.EVENTS.labels(name).inc(len(events))
+
+            await in_lists(unacknowledged.events(), apply, weigh=_size, limit=bytes_at_once)
 
         app.agent(app.topic(name), name=topic.name)(consume)
 
-    add_agent(SCORES)
-    add_agent(DECISIONS)
+    add_agent(SCORES, _SCORE_BYTES_AT_ONCE)
+    add_agent(DECISIONS, 0)  # Each in its own transaction: they take their locks in no fixed order.
     return app
+
+
+def _size(event: faust.EventT[Any]) -> int:
+    return len(event.message.value or b"")
 
 
 @contextlib.asynccontextmanager

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from trimtab.schemas.fields import SHARED
-from trimtab.schemas.scores import Result, Score, ScoreBatch
+from trimtab.schemas.scores import Result, Score
 
 # A producer's clock may be past the end of the calendar, once its offset is applied.
 _LATEST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
@@ -47,7 +47,7 @@ class Sums:
 
 
 def changes(
-    batch: ScoreBatch, width_seconds: int, *, per_tenant: bool = False
+    agent: str, scores: Iterable[Score], width_seconds: int, *, per_tenant: bool = False
 ) -> dict[Window, Sums]:
     """A score joins the window of its run's start, and takes out the score that it replaces.
 
@@ -55,19 +55,19 @@ def changes(
     """
     # A batch has many scores and few windows, so the costly part is done once for each group.
     groups = defaultdict(list)
-    for score in batch.scores:
+    for score in scores:
         if score.live:
             span = score.at.timestamp() // width_seconds
             groups[score.verifier, score.tenant, tuple(score.versions.items()), span].append(score)
 
     windows: dict[Window, Sums] = defaultdict(Sums)
-    for (verifier, tenant, served, span), scores in groups.items():
+    for (verifier, tenant, served, span), group in groups.items():
         seconds = min(max(0.0, span * width_seconds), _LATEST)
         start = datetime.fromtimestamp(seconds - seconds % width_seconds, UTC)
         served_apart = any(key.endswith(f"/{tenant}") for key, _ in served)
         place = tenant if per_tenant or served_apart else SHARED, tuple(sorted(served)), start
-        for version, sums in _by_verifier_version(scores).items():
-            windows[Window(batch.agent, verifier, version, *place)].merge(sums)
+        for version, sums in _by_verifier_version(group).items():
+            windows[Window(agent, verifier, version, *place)].merge(sums)
     return windows
 
 

@@ -1,13 +1,15 @@
 """Keeps windows in the ledger, where, unlike in a Faust table, a redelivery can change nothing."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from sqlalchemy import func
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.learner.windowing import Window, changes
+from trimtab.learner.windowing import Sums, Window, changes
 from trimtab.schemas.hashing import digest
-from trimtab.schemas.scores import ScoreBatch
+from trimtab.schemas.scores import Score, ScoreBatch
 from trimtab.store import agents, mailbox
 from trimtab.store.columns import insert_many
 from trimtab.store.tables import learner as tables
@@ -15,14 +17,25 @@ from trimtab.store.tables import learner as tables
 _SUMS = "scores", "errors", "total", "squares"
 
 
-async def apply(connection: AsyncConnection, batch: ScoreBatch, width_seconds: int) -> None:
-    state = await agents.agent(connection, batch.agent)
-    per_tenant = state is not None and state.definition.tenancy == "per_tenant"
-    # In one order, so that two learners cannot deadlock.
-    gains = sorted(changes(batch, width_seconds, per_tenant=per_tenant).items())
-    if not gains or not await mailbox.first_delivery(connection, tables.inbox, batch.id):
+async def apply(
+    connection: AsyncConnection, batches: Iterable[ScoreBatch], width_seconds: int
+) -> None:
+    """The statements are as many for one agent's batch as for a hundred agents'."""
+    live = {batch.id: batch for batch in batches if any(score.live for score in batch.scores)}
+    scores = defaultdict[str, list[Score]](list)
+    for batch_id in await mailbox.first_deliveries(connection, tables.inbox, live):
+        scores[live[batch_id].agent] += live[batch_id].scores
+    if not scores:
         return
+    apart = await agents.per_tenant(connection, scores)
+    gained: dict[Window, Sums] = {}
+    for agent, found in scores.items():
+        gained |= changes(agent, found, width_seconds, per_tenant=agent in apart)
+    # In one order, so that two learners cannot deadlock.
+    await _add(connection, sorted(gained.items()))
 
+
+async def _add(connection: AsyncConnection, gains: list[tuple[Window, Sums]]) -> None:
     table = tables.windows
     rows = [_series(window) | {"start": window.start} | vars(sums) for window, sums in gains]
     statement = insert_many(table, rows)

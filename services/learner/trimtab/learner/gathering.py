@@ -1,0 +1,38 @@
+"""Gathers a stream's items into lists, without ever waiting for a list to fill."""
+
+import asyncio
+from collections.abc import AsyncIterable, Awaitable, Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_WAITING = 100
+
+
+async def in_lists(
+    items: AsyncIterable[T],
+    handle: Callable[[list[T]], Awaitable[None]],
+    *,
+    weigh: Callable[[T], int],
+    limit: int,
+) -> None:
+    """Each call gets, in order, what arrived during the last, until that weighs `limit`."""
+    waiting = asyncio.Queue[T](_WAITING)
+
+    async def work() -> None:
+        while True:
+            gathered = [await waiting.get()]
+            weight = weigh(gathered[0])
+            while weight < limit and not waiting.empty():
+                gathered.append(waiting.get_nowait())
+                weight += weigh(gathered[-1])
+            await handle(gathered)
+            for _ in gathered:
+                waiting.task_done()
+
+    async with asyncio.TaskGroup() as tasks:
+        worker = tasks.create_task(work())
+        async for item in items:
+            await waiting.put(item)
+        await waiting.join()
+        worker.cancel()
