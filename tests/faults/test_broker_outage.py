@@ -58,7 +58,7 @@ def test_the_broker_is_killed_for_a_minute(own_rig, tmp_path):
             wait_until_delivered(rig, killed, exited, restarted, cramped)
             eventually(lambda: not any(tmp_path.glob("*/spill/*/*")))
 
-        assert not (killed.dropped or exited.dropped or restarted.dropped)
+        assert killed.dropped == exited.dropped == restarted.dropped == []
         assert not rig.load.agent.dropped
         assert cramped.dropped
         assert not rig.loop.sql("SELECT FROM runs WHERE id = ANY($1)", cramped.dropped)

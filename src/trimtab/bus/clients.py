@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -57,6 +57,8 @@ async def consumer(settings: Settings, group: str | None = None) -> AsyncIterato
         yield client
     finally:
         await _stop(client.stop())
+        # A stop that was cut short leaves the connections open, and their metadata task running.
+        await _stop(client._client.close())
 
 
 @contextlib.asynccontextmanager
@@ -104,7 +106,16 @@ async def _why_not(settings: Settings) -> str:
     return f"{attempt}: it hangs up, as a listener does that wants other TLS or SASL settings"
 
 
-async def _stop(stopping: Any) -> None:
-    """A client stops by flushing, which never ends while the broker is away."""
-    with contextlib.suppress(TimeoutError):
-        await asyncio.wait_for(stopping, _STOP_SECONDS)
+async def _stop(stopping: Coroutine[Any, Any, None]) -> None:
+    """A client stops by flushing, which never ends while the broker is away.
+
+    A consumer that is stopped between two tries of a fetch raises CancelledError. In a task of its
+    own, that cannot pass for the caller's cancellation, and end the caller without a word.
+    """
+    task = asyncio.create_task(stopping)
+    try:
+        await asyncio.wait([task], timeout=_STOP_SECONDS)
+    finally:
+        task.cancel()
+    if task.done() and not task.cancelled():
+        task.result()
