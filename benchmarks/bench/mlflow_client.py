@@ -18,7 +18,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from benchmarks.bench.payload import PROMPT, Turn, turns
 
 _TRACES_PER_REQUEST = 85  # The batch exporter's default is 512 spans.
-_THREADS = 6
+_THREADS = 4
 _EXPERIMENT = "0"
 
 Request = tuple[str, str, bytes]

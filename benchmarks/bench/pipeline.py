@@ -11,11 +11,13 @@ from benchmarks.bench.backlog import Drain, Pipeline, pipeline
 from benchmarks.bench.figures import Figure, Target
 from benchmarks.bench.rig import Rig
 
-_RUNS = 60_000
-_MLFLOW_RUNS = 510
+_RUNS = 50_000
+_MLFLOW_RUNS = 340
 _SAMPLE = "10%"
-_STORED = "SELECT pg_total_relation_size('runs') + pg_total_relation_size('traces') \
-    + pg_total_relation_size('scores'), pg_current_wal_lsn() - '0/0'"
+_STORED = """
+SELECT pg_total_relation_size('runs') + pg_total_relation_size('traces')
+    + pg_total_relation_size('scores'), pg_current_wal_lsn() - '0/0'
+"""
 
 
 class Trial(NamedTuple):
@@ -23,6 +25,7 @@ class Trial(NamedTuple):
     floor: float
     stored_bytes: float
     logged_bytes: float
+    published_bytes: float
 
 
 def measure(rig: Rig) -> Iterator[Figure]:
@@ -62,7 +65,8 @@ def _trial(rig: Rig, runs: int, **keys: object) -> Trial:
         drain = line.drain(runs)
         [after] = line.loop.sql(_STORED)
     stored, logged = (float(new - old) / runs for new, old in zip(after, before, strict=True))
-    return Trial(drain, floor, stored, logged)
+    logs = rig.folder.glob(f"stack/kafka/data/{line.loop.settings.prefix}*/*.log")
+    return Trial(drain, floor, stored, logged, sum(log.stat().st_size for log in logs) / runs)
 
 
 def _floor(line: Pipeline, runs: int) -> float:
@@ -75,6 +79,8 @@ def _costs(whole: list[Trial], sampled: list[Trial]) -> Iterator[Figure]:
     for name in ("scorer", "learner", "postgres", "kafka"):
         cpu = [trial.drain.cpu[name] for trial in whole]
         yield Figure(key=f"cpu_{name}", what="CPU per run", unit="µs", ours=cpu)
+    published = [trial.published_bytes for trial in whole]
+    yield Figure(key="published", what="Kafka's logs per run", unit="B", ours=published)
     compared = (
         ("rate", "runs drained", "/s", lambda trial: trial.drain.runs_per_second),
         ("cpu_scorer", "CPU per run", "µs", lambda trial: trial.drain.cpu["scorer"]),
