@@ -1,6 +1,6 @@
 """Wraps a record that a service could not use."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Protocol
@@ -31,7 +31,7 @@ class Record(Protocol):
     @property
     def value(self) -> bytes | None: ...
     @property
-    def headers(self) -> Iterable[tuple[str, bytes]]: ...
+    def headers(self) -> Sequence[tuple[str, bytes]]: ...
 
 
 def dead_letter(record: Record, service: str, reason: str) -> DeadLetter:

@@ -10,6 +10,7 @@ from typing import Any, cast
 import faust
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from trimtab.bus.dead_letters import Record
 from trimtab.learner import drifting, forgetting, readings, schedules, windows
 from trimtab.learner.credentials import broker_credentials
 from trimtab.learner.gathering import in_lists
@@ -133,7 +134,8 @@ def _app(wiring: Wiring, learner: _Learner) -> faust.App:
 
             async def apply(events: list[faust.EventT[Any]]) -> None:
                 learner.saw(min(event.message.timestamp for event in events))
-                await wiring.intake.apply([(topic, e.message) for e in events], learner.apply)
+                records = [(topic, cast(Record, event.message)) for event in events]
+                await wiring.intake.apply(records, learner.apply)
                 for event in events:
                     await unacknowledged.ack(event)
                 metrics.EVENTS.labels(name).inc(len(events))
