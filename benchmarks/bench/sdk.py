@@ -64,24 +64,13 @@ def measure(rig: Rig) -> Iterator[Figure]:
     _import_milliseconds("trimtab.sdk")  # It may have to be compiled.
     for _ in range(_IMPORTS):
         found["import"].append(_import_milliseconds("trimtab.sdk"))
-        found["needs"].append(_import_milliseconds("aiokafka, msgspec, yaml"))
-    yield Figure(
-        key="sdk_import",
-        what="importing the SDK",
-        unit="ms",
-        ours=found["import"],
-        target=Target(at_most=150),
-    )
-    yield Figure(
-        key="sdk_import_dependencies", what="of that, its libraries", unit="ms", ours=found["needs"]
-    )
-    yield Figure(
-        key="sdk_memory",
-        what="resident memory that a connected agent adds to Python's",
-        unit="MB",
-        ours=found["memory"],
-        target=Target(at_most=30),
-    )
+        found["import_libraries"].append(_import_milliseconds("aiokafka, msgspec, yaml"))
+    for key, what, unit, target in (
+        ("import", "importing the SDK", "ms", Target(at_most=150)),
+        ("import_libraries", "of that, aiokafka, msgspec and PyYAML", "ms", None),
+        ("memory", "what a connected agent adds to Python's memory", "MB", Target(at_most=30)),
+    ):
+        yield Figure(key=f"sdk_{key}", what=what, unit=unit, ours=found[key], target=target)
 
 
 def _run(python: str, environment: dict[str, str], module: str, *arguments: str) -> float:

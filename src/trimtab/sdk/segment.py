@@ -21,6 +21,9 @@ import msgspec
 
 from trimtab.bus.codec import Message
 
+if sys.platform != "win32":
+    import fcntl
+
 SUFFIX = ".v1"
 """The format's version. A file of another is left for the release that can read it."""
 
@@ -49,10 +52,6 @@ class Segment:
     """An open file, and its lock. Making one and appending to it raise OSError."""
 
     def __init__(self, path: Path, flags: int) -> None:
-        if sys.platform == "win32":
-            raise OSError("it needs POSIX file locks")
-        import fcntl
-
         self._path = path
         self._file = io.FileIO(os.open(path, flags | os.O_RDWR | os.O_NOFOLLOW, 0o600), "r+")
         _held.add(self._file)

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import sys
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -90,6 +91,8 @@ class Spill:
             raise
 
     def _create(self) -> Segment:
+        if sys.platform == "win32":
+            raise OSError("it needs POSIX file locks")
         for folder in reversed((self._folder, *self._folder.parents[:2])):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not _is_ours(self._folder):
@@ -121,4 +124,4 @@ def _files(folder: Path) -> list[Path]:
 def _is_ours(folder: Path) -> bool:
     """Whoever else could put files there would publish with this process's credentials."""
     status = folder.stat()
-    return hasattr(os, "geteuid") and status.st_uid == os.geteuid() and not status.st_mode & 0o002
+    return sys.platform != "win32" and status.st_uid == os.geteuid() and not status.st_mode & 0o002
