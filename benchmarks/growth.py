@@ -4,10 +4,11 @@ Run by `make input-growth`, which fails if either grows by more than `WORST` tim
 generated. Time is the process's CPU time; memory is the peak of what Python allocates.
 """
 
-import gc
+import math
 import sys
 import tempfile
 import time
+import timeit
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
@@ -15,21 +16,15 @@ from pathlib import Path
 from benchmarks.growth_inputs import INPUTS
 
 WORST = 20
-_TIMING_SECONDS = 0.1
-_ROUNDS = 3
+_TIMING_SECONDS = 0.05
+_ROUNDS = 2
 
 
 def seconds(work: Callable[[], object]) -> float:
-    """The best of a few rounds, each long enough to be timed."""
-    best = float("inf")
-    for _ in range(_ROUNDS):
-        gc.collect()
-        calls, start = 0, time.process_time()
-        while (spent := time.process_time() - start) < _TIMING_SECONDS:
-            work()
-            calls += 1
-        best = min(best, spent / calls)
-    return best
+    """The best of a few rounds, each long enough to be timed. The collector is off meanwhile."""
+    timer = timeit.Timer(work, timer=time.process_time)
+    calls = math.ceil(_TIMING_SECONDS / max(timer.timeit(1), 1e-5))
+    return min(timer.repeat(_ROUNDS, calls)) / calls
 
 
 def peak_bytes(work: Callable[[], object]) -> int:

@@ -12,6 +12,7 @@ from trimtab.console.arguments import read_json
 from trimtab.control.errors import ControlError
 from trimtab.schemas import limits
 from trimtab.schemas.catalog import RUNS
+from trimtab.schemas.spans import MOST_SPANS
 from trimtab.scorer.conformance import first_fault
 from trimtab.scorer.errors import VerifierError
 from trimtab.settings import SettingsError, load_settings
@@ -41,6 +42,12 @@ def test_the_page_has_the_figures_of_the_code():
         "Data set, history or conversations": f"{limits.DATA_FILE_BYTES >> 20} MiB",
         "Case": f"{limits.CASE_BYTES:,} bytes",
         "Request to the console": f"{limits.REQUEST_BYTES >> 20} MiB",
+        "Body": f"{limits.GATEWAY_BODY_BYTES >> 20} MiB",
+        "Bodies in flight": f"{limits.GATEWAY_IN_FLIGHT_BYTES >> 20} MiB",
+        "Spans, log records, runs or pieces of feedback": f"{limits.GATEWAY_RECORDS:,}",
+        "Nesting of OTLP's JSON": f"{limits.OTLP_NESTING} levels",
+        "Spans of one trace that wait for their run": f"{MOST_SPANS:,}",
+        "Agents in a token": f"{limits.TOKEN_AGENTS}",
         "Pattern": f"{limits.PATTERN_INSTRUCTIONS:,} instructions",
         "JSON Schema": f"{limits.SCHEMA_STEPS:,} steps, "
         f"and {limits.SCHEMA_STEPS_PER_BYTE} for each byte of the output",
