@@ -80,7 +80,7 @@ class Step:
             type=key(type),
             tool=tool and key(tool),
             arguments=self._capture.value("arguments", arguments, STEP_VALUE_BYTES),
-            recovers=recovers and recovers.id,
+            recovers=recovers.id if recovers else None,
         )
 
     def __enter__(self) -> Self:

@@ -101,3 +101,25 @@ def test_units_that_differ_only_past_the_limit_stay_different(agent, recorder):
     for ending in "ab":
         agent.run(unit="u" * 500 + ending).finish()
     assert len({run.unit for run in recorder.runs}) == 2
+
+
+def test_a_steps_values_are_recorded_as_they_were_at_its_start_and_its_end(agent, recorder):
+    seats = ["1A"]
+    with agent.run() as run:
+        with run.step("book", arguments=seats) as step:
+            seats.append("1B")
+            step.result = seats
+        seats.clear()
+
+    [step] = recorder.steps(run.id)
+    assert (step.arguments, step.result) == (["1A"], ["1A", "1B"])
+
+
+@pytest.mark.parametrize("field", ["result", "input_summary", "output_summary", "branch", "error"])
+def test_each_field_of_a_step_is_kept_and_cut_when_it_is_the_only_one(agent, recorder, field):
+    with agent.run() as run, run.step("book") as step:
+        setattr(step, field, "x" * 20_000)
+
+    [step] = recorder.steps(run.id)
+    assert getattr(step, field).startswith("xxx")
+    assert step.truncated == (field,)
