@@ -14,6 +14,7 @@ from tests.support.manual import ROOT
 from trimtab.cli.app import app
 from trimtab.control.operation import API
 from trimtab.control.operations import OPERATIONS
+from trimtab.gateway.openapi import document
 from trimtab.settings.values import SECRETS, Settings
 
 _SEPARATORS = set("();|&\n")
@@ -58,7 +59,8 @@ def name_problems(text):
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
         "optional-dependencies"
     ]
-    routes = ["/openapi.json", *(re.sub(r"\{\w+\}", ".+", o.path) for o in OPERATIONS)]
+    paths = [f"{API}/openapi.json", *(API + o.path for o in OPERATIONS), *document()["paths"]]
+    routes = [re.sub(r"\{\w+\}", ".+", path) for path in paths]
     return [
         *(
             f"{name} is not a setting"
@@ -73,7 +75,7 @@ def name_problems(text):
         ),
         *(
             f"no route {path}"
-            for path in re.findall(rf"\$TRIMTAB_CONSOLE{API}(/[\w/.$-]+)", text)
+            for path in re.findall(r"\$(?:TRIMTAB_CONSOLE|GATEWAY_URL)(/[\w/.$-]+)", text)
             if not any(re.fullmatch(route, path) for route in routes)
         ),
     ]

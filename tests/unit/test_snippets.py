@@ -3,8 +3,8 @@
 import json
 import re
 import shlex
-import tomllib
 
+import msgspec
 import pytest
 import yaml
 
@@ -15,8 +15,10 @@ from trimtab import agentfile
 from trimtab.datasets.cases import read_cases
 from trimtab.datasets.history import read_history
 from trimtab.datasets.labelled import read_labelled
+from trimtab.datasets.results import read_results
+from trimtab.gateway.serving import Assignment
+from trimtab.schemas.cases import Case
 from trimtab.sdk import Agent
-from trimtab.settings import load_settings
 from trimtab.skills.declarations import read_tools
 
 SHOWN_ONLY = "text"
@@ -49,13 +51,24 @@ OBJECTIVE = {
 }
 
 
+def read_one_result(file):
+    row = json.loads(file.read_text())
+    return read_results(file, [Case(id=row["case"], input="")], [row["hash"]])
+
+
+JSON_READERS = {
+    "docs/data-files.md": read_cases,
+    "docs/gateway.md": lambda file: msgspec.json.decode(file.read_bytes(), type=Assignment),
+    "docs/git.md": read_one_result,
+}
+
+
 def check_yaml(snippet, file):
     keys = yaml.safe_load(snippet.text)
-    if "agent" in keys:
+    if keys is None:  # The comment that tells an editor of the schema.
+        assert re.fullmatch(r"# yaml-language-server: \$schema=\S+\.json\n", snippet.text)
+    elif "agent" in keys:
         agentfile.load(file)
-    elif "jobs" in keys:  # A workflow for CI.
-        scripts = (step.get("run", "") for job in keys["jobs"].values() for step in job["steps"])
-        assert script_problems("\n".join(scripts)) + name_problems(snippet.text) == []
     elif snippet.page == "docs/skill-mining.md":
         assert read_tools(file)
     else:  # Part of an agent file.
@@ -64,18 +77,12 @@ def check_yaml(snippet, file):
 
 
 def check_json(snippet, file):
-    assert json.loads(snippet.text)
-    if snippet.page == "docs/data-files.md":
-        assert read_cases(file)
+    assert snippet.page in JSON_READERS, "say in JSON_READERS what reads this page's JSON"
+    assert JSON_READERS[snippet.page](file)
 
 
 def check_csv(snippet, file):
     assert (read_history if snippet.text.startswith("experiment,") else read_labelled)(file)
-
-
-def check_toml(snippet, file):
-    assert tomllib.loads(snippet.text)
-    load_settings(file=file)
 
 
 def check_sh(snippet, file):
@@ -93,7 +100,6 @@ CHECKS = {
     "json": check_json,
     "python": check_python,
     "sh": check_sh,
-    "toml": check_toml,
     "yaml": check_yaml,
 }
 
@@ -159,6 +165,7 @@ def test_the_commands_and_variables_that_a_pages_sentences_name_exist(page):
         "pip install 'trimtab[sever]'",
         "python examples/none/app.py",
         'curl "$TRIMTAB_CONSOLE/api/v1/proposal"',
+        'curl "$GATEWAY_URL/v1/run"',
         "if true; then",
     ],
 )
