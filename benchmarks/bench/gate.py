@@ -57,7 +57,7 @@ def measure(rig: Rig) -> Iterator[Figure]:
         loop.apply(_AGENT, keys)
         proposal = loop.propose(_AGENT, "system", f"{PROMPT} Be brief.")
         loop.proposal_in(proposal, "waiting")
-        loop.cli("approve", proposal)
+        loop.cli("approve", proposal, "--canary")
         loop.proposal_in(proposal, "canary")
         loop.services.stop()
         [(experiment,)] = loop.sql("SELECT record -> 'experiment' ->> 'id' FROM lineages")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from tests.support.loop import Loop
+from tests.support.loop import Loop, sql
 from trimtab.settings import Settings
 from trimtab.stack.infrastructure import Addresses, Infrastructure
 
@@ -40,6 +40,9 @@ class Rig:
             yield loop
         finally:
             loop.stop()
+            # Or it would be vacuumed on a later measurement's time.
+            name = loop.settings.database.rpartition("/")[2]
+            sql(self.addresses.database, f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @contextlib.contextmanager

@@ -43,6 +43,6 @@ def test_a_sample_of_traces_keeps_every_score_and_the_steps_of_failures(own_loop
 
     def verified_again():
         agent.feedback(bare, "seen", True)
-        return loop.cli("runs", "show", bare)["scores"].get("brief")
+        return eventually(lambda: loop.cli("runs", "show", bare)["scores"].get("brief"), timeout=3)
 
     assert "steps were not kept" in eventually(verified_again)["error"]
