@@ -94,4 +94,6 @@ def is_ledger_fault(error: BaseException) -> bool:
     """Whether the database, or the connection to it, failed a statement that was sound."""
     if isinstance(error, exc.DBAPIError | asyncpg.PostgresError):
         return not str(getattr(getattr(error, "orig", error), "sqlstate", "")).startswith(_BAD_DATA)
-    return isinstance(error, exc.TimeoutError | asyncpg.InterfaceError)
+    return isinstance(
+        error, exc.TimeoutError | asyncpg.InterfaceError | asyncpg.InternalClientError
+    )

@@ -1,7 +1,8 @@
+import asyncpg
 import pytest
 
 from trimtab.settings import Settings, SettingsError
-from trimtab.store.engine import open_ledger
+from trimtab.store.engine import is_transient, open_ledger
 
 
 @pytest.mark.parametrize(
@@ -21,3 +22,9 @@ async def test_a_url_that_cannot_be_read_is_refused_without_its_password(url):
         async with open_ledger(Settings(database=url)) as engine:
             await engine.connect()
     assert "hunter2" not in str(raised.value)
+
+
+def test_what_the_driver_raises_in_a_failover_blames_no_event():
+    assert is_transient(asyncpg.InternalClientError("cannot switch to state 15"))
+    assert is_transient(asyncpg.TargetServerAttributeNotMatched("no host is read-write"))
+    assert not is_transient(asyncpg.DataError("invalid input"))
