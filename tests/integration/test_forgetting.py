@@ -1,11 +1,16 @@
 """Erasure and retention."""
 
+import asyncio
 import json
+from datetime import UTC, datetime
 
 from tests.support import plain_kafka as plain
 from tests.support.offsets import unread
 from tests.support.serving import served
 from tests.support.waiting import eventually
+from trimtab.schemas.runs import Step, Trace
+from trimtab.scorer import erasing, ledger
+from trimtab.store.engine import open_ledger
 from trimtab.store.tables import metadata
 
 ROUTES = {"routes": {"billing": {}, "sales": {}}}
@@ -101,6 +106,29 @@ def test_erasing_a_unit_leaves_its_content_in_no_table_version_or_cache(loop, na
     assert "has been erased" in refusal["reason"]
     assert tables_holding(loop, secret) == set()
     assert loop.cli("runs", "show", "new", "--agent", name)["input"] == f"new-{other}"
+
+
+def test_a_latecomers_steps_are_erased_though_another_scorer_was_storing_them(loop, name):
+    secret = f"sloe{name[-4:]}x"
+    loop.apply(name, BRIEFING)
+    late = plain.run(name, "late", unit="ada")
+    loop.cli("erase", name, "--unit", "ada", "--reason", "On request.")
+    step = Step(id="1", name="look", started_at=datetime.now(UTC), result=secret)
+
+    def store_the_run():
+        plain.PlainKafka(loop.settings).send("runs", "run", late)
+        eventually(lambda: loop.sql("SELECT FROM runs WHERE agent = $1", name))
+
+    async def store_its_trace_meanwhile():
+        async with open_ledger(loop.settings) as engine, engine.begin() as connection:
+            trace = Trace(run_id="late", agent=name, steps=(step,))
+            assert await erasing.admit(connection, [trace]) == [trace]
+            await ledger.store_traces(connection, [trace])
+            await asyncio.to_thread(store_the_run)
+
+    asyncio.run(store_its_trace_meanwhile())
+    drained(loop)
+    assert tables_holding(loop, secret) == set()
 
 
 def test_erasing_a_tenant_goes_through_all_its_runs_and_no_others(loop, name):

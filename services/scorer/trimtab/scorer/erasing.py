@@ -16,6 +16,7 @@ from trimtab.scorer import ledger
 from trimtab.store import erasures
 from trimtab.store import runs as stored
 from trimtab.store.columns import insert_many
+from trimtab.store.locks import lock, share
 from trimtab.store.runs import RunKey, of_runs
 from trimtab.store.tables import scorer as tables
 from trimtab.store.tables.promoter import citations
@@ -24,10 +25,12 @@ from trimtab.strategies.privacy import screened
 
 _BATCH = 500
 _ERASED = "[erased]"
+_STORING = "scorer/storing"
 
 
 async def admit(connection: AsyncConnection, events: Sequence[Event]) -> list[Event]:
     """Note new erasures, and leave out the traces and feedback of runs that one covers."""
+    await share(connection, _STORING)
     for event in events:
         if isinstance(event, Decision) and event.erasure:
             await erasures.note(connection, tables.erasures, event.erasure)
@@ -36,10 +39,23 @@ async def admit(connection: AsyncConnection, events: Sequence[Event]) -> list[Ev
     return [event for event, key in zip(events, keys, strict=True) if key not in erased]
 
 
-async def erase_latecomers(connection: AsyncConnection, events: Sequence[Event]) -> None:
+async def erase_latecomers(connection: AsyncConnection, events: Sequence[Event]) -> set[RunKey]:
     """Call once the events are stored: a run can arrive after the erasure that covers it."""
     arrived = {RunKey.of(event) for event in events if isinstance(event, Run)}
-    await _blank(connection, await _covered(connection, arrived))
+    late = await _covered(connection, arrived)
+    await _blank(connection, late)
+    return late
+
+
+async def erase_again(engine: AsyncEngine, late: Collection[RunKey]) -> None:
+    """Call once latecomers are committed, and before their offsets are.
+
+    A batch that began earlier could not see them, and may be storing their traces or feedback.
+    """
+    if late:
+        async with engine.begin() as connection:
+            await lock(connection, _STORING)
+            await _blank(connection, late)
 
 
 async def proceed(engine: AsyncEngine) -> bool:

@@ -52,9 +52,10 @@ class Recording:
         await ledger.store_exposures(connection, (records[key] for key in changed), now)
 
         # A row that this batch created has no history, so most runs are scored with no read.
-        fresh = {k for k in changed - informed if written.get(k) and not records[k].trial}
-        runs = [(Observation(run=records[key]), settled_at(records[key], now)) for key in fresh]
-        runs += await self._load((changed | informed) - fresh)
+        new = {k: run for k, run in records.items() if written.get(k) and k not in informed}
+        fresh = {key: run for key, run in new.items() if not run.trial}
+        runs = [(Observation(run=run), settled_at(run, now)) for run in fresh.values()]
+        runs += await self._load((changed | informed) - fresh.keys())
         await self._score(runs, slow=changed | informed)
         await spending.count(connection, (records[key] for key in changed), self._definitions, now)
 

@@ -32,8 +32,9 @@ async def start(host: Host) -> None:
             events = await erasing.admit(connection, await retention.unexpired(connection, events))
             await recording.apply(events)
             await spans.hold(connection, events, datetime.now(UTC), settle)
-            await erasing.erase_latecomers(connection, events)
+            late = await erasing.erase_latecomers(connection, events)
         recording.news.count(wiring.definitions())
+        await erasing.erase_again(wiring.engine, late)
 
     async def assemble() -> bool:
         async with wiring.relay.transaction() as connection:
