@@ -37,7 +37,7 @@ def peak_bytes(work: Callable[[], object]) -> int:
 
 
 def main(wanted: str = "") -> int:
-    print("| Input | Usual size | Time, ms | At ten times | Growth | Memory, MB | Growth |")
+    print("| Input | Usual size | Time, ms | At ten times | Growth | Its memory, MB | Growth |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     too_steep = []
     for name, size, prepare in INPUTS:

@@ -80,7 +80,7 @@ async def restore(settings, dump):
 
 async def read_every_row(settings):
     """Through the product's column types, which decode each stored document."""
-    async with open_ledger(settings, raw_json=False) as engine, engine.connect() as connection:
+    async with open_ledger(settings) as engine, engine.connect() as connection:
         return {n: (await connection.execute(select(t))).all() for n, t in metadata.tables.items()}
 
 
