@@ -125,10 +125,11 @@ def test_a_canary_counts_every_run_whose_spans_come_apart_and_twice(loop, name):
 
     def counted():
         evidence = loop.cli("proposals", "show", proposal)["proposal"]["evidence"]
-        return (evidence.get("canary") or {}).get("units") == 20
+        assert (evidence.get("canary") or {}).get("units") == 20
+        return True
 
     eventually(counted, 30)
-    assert loop.sql("SELECT id FROM spans WHERE agent = $1", name) == []
+    eventually(lambda: not loop.sql("SELECT id FROM spans WHERE agent = $1", name), 30)
 
 
 def test_a_late_span_joins_its_run_and_one_sent_for_another_agent_does_not(loop, name):

@@ -3,9 +3,9 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import delete, func, select, tuple_, update
+from sqlalchemy import ColumnElement, delete, func, select, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.bus.codec import EventError, encode
@@ -14,7 +14,7 @@ from trimtab.schemas.definition import Definition, Execution
 from trimtab.schemas.hashing import digest
 from trimtab.schemas.quantities import duration
 from trimtab.schemas.runs import Run
-from trimtab.schemas.spans import MOST_SPANS, Spans
+from trimtab.schemas.spans import MOST_SPANS, Span, Spans
 from trimtab.scorer.assembly import Held, assemble
 from trimtab.store import mailbox
 from trimtab.store import runs as stored
@@ -26,30 +26,16 @@ log = logging.getLogger(__name__)
 
 _BATCH = 500
 _KEY = spans.c.trace_id, spans.c.sender, spans.c.id
+_IS_MARKER = spans.c.sender == digest(())
 
 
 async def hold(
     connection: AsyncConnection, events: Iterable[Event], now: datetime, settle: timedelta
 ) -> None:
     """Keep the spans among these events. One that is held already is left as it is."""
-    rows = {
-        _key(event.trace_id, held): {
-            "agent": held.span.agent,
-            "started_at": held.span.started_at,
-            "ended_at": held.span.ended_at,
-            "arrived_at": now,
-            "due_at": now + settle,
-            "agents": held.agents,
-            "record": held.span,
-        }
-        for event in events
-        if isinstance(event, Spans)
-        for held in (Held(span, event.agents, now) for span in event.spans)
-    }
-    if rows:
-        names = [column.name for column in _KEY]
-        ordered = [dict(zip(names, key, strict=True)) | rows[key] for key in sorted(rows)]
-        await connection.execute(insert_many(spans, ordered).on_conflict_do_nothing())
+    batches = (event for event in events if isinstance(event, Spans))
+    held = [(b.trace_id, Held(span, b.agents, now)) for b in batches for span in b.spans]
+    await _insert(connection, held, settle)
 
 
 async def release(
@@ -78,11 +64,46 @@ async def release(
         if result.waiting:
             expiry = max(each.arrived_at for each in held) + patience
             # Not what has arrived since the reading: that is due later than the watermark.
-            looked_at = spans.c.trace_id == trace_id, spans.c.due_at <= watermark
+            looked_at = spans.c.trace_id == trace_id, ~_IS_MARKER, spans.c.due_at <= watermark
             await connection.execute(update(spans).where(*looked_at).values(due_at=expiry))
     await connection.execute(delete(spans).where(among(_KEY, done)))
+    passed = _of(trace_ids), _IS_MARKER, spans.c.due_at <= watermark
+    await connection.execute(delete(spans).where(*passed))
+    now = datetime.now(UTC)
+    await _insert(connection, (_marker(e, now) for e in events if isinstance(e, Run)), settle)
     await mailbox.enqueue(connection, outbox, events)
     return True
+
+
+async def _insert(
+    connection: AsyncConnection, arrivals: Iterable[tuple[str, Held]], settle: timedelta
+) -> None:
+    rows = {
+        _key(trace_id, held): {
+            "agent": held.span.agent,
+            "started_at": held.span.started_at,
+            "ended_at": held.span.ended_at,
+            "arrived_at": held.arrived_at,
+            "due_at": held.arrived_at + settle,
+            "agents": held.agents,
+            "record": held.span,
+        }
+        for trace_id, held in arrivals
+    }
+    if rows:
+        names = [column.name for column in _KEY]
+        ordered = [dict(zip(names, key, strict=True)) | rows[key] for key in sorted(rows)]
+        await connection.execute(insert_many(spans, ordered).on_conflict_do_nothing())
+
+
+def _marker(run: Run, now: datetime) -> tuple[str, Held]:
+    """A span with no sender. It keeps the gate waiting while the run goes through Kafka."""
+    span = Span(id=run.agent, agent=run.agent, started_at=run.started_at, ended_at=run.started_at)
+    return run.id, Held(span, (), now)
+
+
+def _of(trace_ids: Collection[str]) -> ColumnElement[bool]:
+    return among([spans.c.trace_id], [(trace_id,) for trace_id in trace_ids])
 
 
 async def _claim(connection: AsyncConnection, watermark: datetime) -> list[str]:
@@ -95,7 +116,7 @@ async def _claim(connection: AsyncConnection, watermark: datetime) -> list[str]:
 
 async def _read(connection: AsyncConnection, trace_ids: Collection[str]) -> dict[str, list[Held]]:
     """Past the limit, the spans that ended first are dropped: an invocation ends last."""
-    wanted = among([spans.c.trace_id], [(trace_id,) for trace_id in trace_ids])
+    wanted = _of(trace_ids) & ~_IS_MARKER
     place = func.row_number().over(partition_by=_KEY[:2], order_by=spans.c.ended_at.desc())
     placed = select(*_KEY, place.label("place")).where(wanted).subquery()
     excess = select(*list(placed.c)[:3]).where(placed.c.place > MOST_SPANS)
