@@ -9,7 +9,7 @@ import yaml
 
 from trimtab.datasets.nodes import events
 
-_TO_THE_MARK = re.compile(r"(?:\s|#.*|[&!]\S*)*+[-:]")
+_TO_THE_MARK = re.compile(r"(?:\s|#.*\n|[&!]\S*\s)*[-:]")
 
 
 @dataclass(frozen=True)
