@@ -8,7 +8,6 @@ from datetime import timedelta
 from functools import partial
 
 from aiokafka.errors import KafkaConnectionError
-from asyncpg import CannotConnectNowError
 from sqlalchemy import Table
 from sqlalchemy.ext.asyncio import AsyncEngine
 
@@ -22,7 +21,7 @@ from trimtab.runtime.intake import Intake
 from trimtab.runtime.relay import Relay
 from trimtab.runtime.surveys import survey_ledger
 from trimtab.schemas.definition import AgentRecord, Definition
-from trimtab.store.engine import is_transient, open_ledger
+from trimtab.store.engine import is_away, is_transient, open_ledger
 from trimtab.store.migrations import migrate
 
 log = logging.getLogger(__name__)
@@ -62,7 +61,9 @@ async def prepare(host: Host) -> AsyncEngine:
             await migrate(settings)
             await ensure_topics(settings, role=host.name)
             break
-        except (OSError, KafkaConnectionError, CannotConnectNowError) as error:
+        except Exception as error:
+            if not (isinstance(error, KafkaConnectionError) or is_away(error)):
+                raise
             log.warning("Waiting for Kafka and PostgreSQL: %s", error)
             await asyncio.sleep(delay)
     return engine

@@ -13,6 +13,8 @@ from trimtab.settings import Settings, SettingsError
 
 # SQLSTATE classes that blame the data: data exception, constraint violation, limit exceeded.
 _BAD_DATA = ("22", "23", "54")
+# Those of a server that is away: connection exception, too many connections, start or shutdown.
+_AWAY = ("08", "53300", "57P")
 # Several times as fast as the default. A server that was built without it keeps its own.
 _PREFER_LZ4 = """
 SELECT set_config(name, 'lz4', false) FROM pg_settings
@@ -85,6 +87,11 @@ def _keep_alive(connection: asyncpg.Connection, seconds: int) -> None:
                 stream.setsockopt(socket.IPPROTO_TCP, option, value)
 
 
+def is_away(error: BaseException) -> bool:
+    """Whether waiting will help, as it will not with a wrong password or a missing database."""
+    return isinstance(error, OSError) or _sqlstate(error).startswith(_AWAY)
+
+
 def is_transient(error: BaseException) -> bool:
     """Whether the fault is the ledger's or the network's, so that the same work can be retried."""
     return isinstance(error, OSError) or is_ledger_fault(error)
@@ -93,7 +100,11 @@ def is_transient(error: BaseException) -> bool:
 def is_ledger_fault(error: BaseException) -> bool:
     """Whether the database, or the connection to it, failed a statement that was sound."""
     if isinstance(error, exc.DBAPIError | asyncpg.PostgresError):
-        return not str(getattr(getattr(error, "orig", error), "sqlstate", "")).startswith(_BAD_DATA)
+        return not _sqlstate(error).startswith(_BAD_DATA)
     return isinstance(
         error, exc.TimeoutError | asyncpg.InterfaceError | asyncpg.InternalClientError
     )
+
+
+def _sqlstate(error: BaseException) -> str:
+    return str(getattr(getattr(error, "orig", error), "sqlstate", ""))

@@ -2,7 +2,7 @@ import asyncpg
 import pytest
 
 from trimtab.settings import Settings, SettingsError
-from trimtab.store.engine import is_transient, open_ledger
+from trimtab.store.engine import is_away, is_transient, open_ledger
 
 
 @pytest.mark.parametrize(
@@ -28,3 +28,24 @@ def test_what_the_driver_raises_in_a_failover_blames_no_event():
     assert is_transient(asyncpg.InternalClientError("cannot switch to state 15"))
     assert is_transient(asyncpg.TargetServerAttributeNotMatched("no host is read-write"))
     assert not is_transient(asyncpg.DataError("invalid input"))
+
+
+@pytest.mark.parametrize(
+    ("refusal", "away"),
+    [
+        (asyncpg.CannotConnectNowError, True),
+        (asyncpg.TooManyConnectionsError, True),
+        (ConnectionRefusedError, True),
+        (asyncpg.InvalidPasswordError, False),
+        (asyncpg.InvalidCatalogNameError, False),
+    ],
+)
+async def test_a_server_that_is_starting_is_worth_waiting_for(refusal, away, monkeypatch):
+    async def refuse(*_, **__):
+        raise refusal("refused")
+
+    monkeypatch.setattr(asyncpg, "connect", refuse)
+    with pytest.raises(Exception, match="refused") as raised:
+        async with open_ledger(Settings(database="postgresql://127.0.0.1/db")) as engine:
+            await engine.connect()
+    assert is_away(raised.value) == away
