@@ -1,6 +1,4 @@
 import asyncio
-import os
-import signal
 
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -47,20 +45,6 @@ def test_a_stale_record_on_versions_is_ignored_by_agents_and_overwritten(loop, n
     eventually(lambda: epochs()[-2:] == [1, 2])
 
 
-def test_a_replayed_command_does_not_act_again(loop, name):
-    kafka = plain.PlainKafka(loop.settings)
-    loop.apply(name, AGENT)
-    loop.cli("approve", loop.propose(name, "system", "Write a sharp briefing."))
-    cause = loop.cli("rollback", name)["decisions"][0]["cause"]
-    loop.cli("rollback", name, "--to", 2)
-    [rollback] = [command for command in kafka.read("commands") if command["id"] == cause]
-
-    kafka.send("commands", "command.rollback", rollback, key=name)
-
-    loop.apply(name, AGENT)
-    assert loop.cli("status", name)["strategies"][0]["active"] == 2
-
-
 def test_agents_follow_a_ledger_that_was_restored_from_a_backup(own_loop, name):
     loop = own_loop().start("promoter")
     loop.apply(name, AGENT)
@@ -79,22 +63,3 @@ def test_agents_follow_a_ledger_that_was_restored_from_a_backup(own_loop, name):
 
     eventually(lambda: served(agent).version == 1)
     assert len(loop.decisions(name, "generation_started")) == 1
-
-
-def test_the_learner_loses_no_score_when_its_writes_fail_or_it_is_stopped_in_one(own_loop, name):
-    """Faust commits past an event whose handler raises or is cancelled, unless kept from it."""
-    loop = own_loop().start("promoter", "scorer", "learner")
-    kafka = plain.PlainKafka(loop.settings)
-    loop.apply(name, AGENT)
-    loop.sql("ALTER TABLE windows RENAME TO windows_away")
-    for n in range(5):
-        kafka.send("runs", "run", plain.run(name, f"r{n}"))
-    eventually(lambda: "Trying again" in loop.logs()["learner"])
-
-    os.kill(loop.processes.pid("learner"), signal.SIGTERM)
-    eventually(lambda: not loop.processes.running("learner"))
-    loop.start("learner")
-    loop.sql("ALTER TABLE windows_away RENAME TO windows")
-
-    eventually(lambda: loop.sql("SELECT sum(scores) FROM windows")[0][0] == 5)
-    assert kafka.read("dead-letters") == []

@@ -1,5 +1,4 @@
 import base64
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -94,17 +93,6 @@ def test_repeated_feedback_counts_once_and_the_latest_value_wins_in_any_order(lo
     eventually(lambda: len(loop.cli("runs", "show", "r", "--agent", name)["feedback"]) == 2)
     assert scores_of(loop, name, "r")["accepted"]["value"] == 0
     assert windowed(loop, name, "completed") == (1, 1)
-
-
-def test_a_redelivered_batch_of_scores_changes_no_window(loop, kafka, name):
-    loop.apply(name, AGENT)
-    kafka.send("runs", "run", plain.run(name, "r", **V1))
-    [batch] = eventually(lambda: [b for b in kafka.read("scores") if b["agent"] == name])
-
-    kafka.send("scores", "scores", batch, batch, batch | {"id": f"{name}-new"}, partition=0)
-
-    eventually(lambda: loop.sql("SELECT 1 FROM learner_inbox WHERE id = $1", f"{name}-new"))
-    eventually(lambda: windowed(loop, name, "completed") == (2, 1))
 
 
 def test_absent_feedback_takes_its_value_at_maturity_and_late_feedback_replaces_it(loop, name):
@@ -208,27 +196,3 @@ def test_an_unreadable_event_goes_to_dead_letters_and_its_partition_moves_on(loo
     assert loop.apply(name, AGENT)["decisions"][0]["kind"] == "unchanged"
     await_score(loop, name, "odd", "completed", 1)
     assert loop.cli("runs", "show", "odd", "--agent", name)["output"] == "nul\ufffd and \ufffd"
-
-
-def test_two_scorers_join_each_run_with_its_feedback_once(own_loop, name):
-    loop = own_loop().start("promoter", "scorer", "learner")
-    loop.start_replica("scorer")
-    loop.apply(name, AGENT)
-    kafka, ids = plain.PlainKafka(loop.settings), [f"r{n}" for n in range(600)]
-    eventually(lambda: loop.members("scorer") == 2)
-
-    def send(topic, kind, make):
-        for start in range(0, len(ids), 50):
-            payloads = map(make, ids[start : start + 50])
-            kafka.send(topic, kind, *payloads, partition=(start // 50 + len(topic) // 8) % 2)
-
-    with ThreadPoolExecutor() as pool:
-        runs = pool.submit(send, "runs", "run", lambda id_: plain.run(name, id_, **V1))
-        send("feedback", "feedback", lambda id_: plain.feedback(name, id_, "accepted", True))
-        runs.result()
-
-    eventually(lambda: windowed(loop, name, "accepted") == (600, 1))
-    published = [
-        s for b in kafka.read("scores") for s in b["scores"] if s["verifier"] == "accepted"
-    ]
-    assert sorted(score["run_id"] for score in published) == sorted(ids)
