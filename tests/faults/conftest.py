@@ -29,14 +29,17 @@ from trimtab.stack.infrastructure import Infrastructure
 
 def pytest_addoption(parser):
     parser.addoption("--rounds", type=int, help="Run every fault scenario, this many times.")
+    parser.addoption("--minutes", type=float, default=20, help="How long the soak lasts.")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: a fault scenario that is too slow for CI")
+    config.addinivalue_line("markers", "once: no fault scenario, so it is not repeated")
 
 
 def pytest_generate_tests(metafunc):
-    if (rounds := metafunc.config.getoption("rounds") or 1) > 1:
+    rounds = metafunc.config.getoption("rounds") or 1
+    if rounds > 1 and not metafunc.definition.get_closest_marker("once"):
         metafunc.fixturenames.append("round")
         metafunc.parametrize("round", range(1, rounds + 1))
 
@@ -97,5 +100,5 @@ def rig(under_load, addresses):
 
 
 @pytest.fixture
-def own_rig(under_load, own_servers):
+def own_rig(own_servers, under_load):  # In this order, the rig is closed before its servers.
     yield from under_load(own_servers.start(), own_servers)

@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +19,6 @@ import psutil
 from tests.faults import traps
 from tests.support.waiting import eventually
 from trimtab.cli import main
-from trimtab.stack.ports import LOOPBACK
 
 SERVICES = ("promoter", "scorer", "learner", "executor", "console")
 """Those that consume."""
@@ -31,8 +31,7 @@ WRITES = {
 }
 """The table and the rows by which to know a service's transaction on a batch. Downstream first."""
 
-_forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(
+multiprocessing.set_forkserver_preload(
     ["pytest", "trimtab.cli.app", "trimtab.cli.stack", *(f"trimtab.{s}.service" for s in SERVICES)]
 )
 
@@ -45,6 +44,7 @@ class Fleet:
         self._folder = loop.home / "processes"
         self._folder.mkdir(exist_ok=True)
         self._processes = {}
+        self.forked = True
 
     def start(self, *names, environ=None):
         """Start these, and wait until they are ready."""
@@ -56,7 +56,10 @@ class Fleet:
     def launch(self, name, environ=None):
         assert name not in self.running(), f"{name} is running already"
         variables = self._loop.env | {"TRIMTAB_CONFIG": ""} | (environ or {})
-        self._processes[name] = _forks.Process(target=_serve, args=(self._folder / name, variables))
+        context = multiprocessing.get_context("forkserver" if self.forked else "spawn")
+        self._processes[name] = context.Process(
+            target=_serve, args=(self._folder / name, variables)
+        )
         self._processes[name].start()
 
     def wait_until_ready(self, name):
@@ -86,12 +89,15 @@ class Fleet:
         for name in self.running():
             self.stop(name, signal.SIGKILL)
 
+    def address(self, name):
+        sockets = psutil.Process(self.running()[name]).net_connections()
+        found = [socket.laddr for socket in sockets if socket.status == psutil.CONN_LISTEN]
+        assert found, f"{name} does not listen"
+        return found[0]
+
     def get(self, name, path):
         """The status and the text of one of its pages, such as `/metrics`."""
-        sockets = psutil.Process(self.running()[name]).net_connections()
-        ports = [socket.laddr.port for socket in sockets if socket.status == psutil.CONN_LISTEN]
-        assert ports, f"{name} does not listen"
-        connection = http.client.HTTPConnection(LOOPBACK, ports[0], timeout=30)
+        connection = http.client.HTTPConnection(*self.address(name), timeout=30)
         try:
             connection.request("GET", path)
             reply = connection.getresponse()
@@ -132,6 +138,8 @@ class SetTrap:
 
 
 def _serve(stem, variables):
+    os.setsid()  # As `trimtab up` does. Linux shares the processor out by session.
+    threading.Thread(target=_end_with_the_tests, daemon=True).start()
     log = os.open(stem.with_suffix(".log"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(log, 1)
     os.dup2(log, 2)
@@ -139,3 +147,8 @@ def _serve(stem, variables):
     traps.install(stem.with_suffix(".trap"), variables["TRIMTAB_PREFIX"])
     sys.argv = ["trimtab", "serve", stem.name.partition("-")[0]]
     main()
+
+
+def _end_with_the_tests():
+    multiprocessing.parent_process().join()
+    os._exit(1)

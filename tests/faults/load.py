@@ -18,10 +18,10 @@ from trimtab.schemas.proposals import Candidate
 from trimtab.schemas.runs import Feedback, Run
 from trimtab.schemas.tasks import Task
 
-_BEAT_SECONDS = 0.25
-_RUNS_PER_BEAT = 5
-_TASKS_PER_BEAT = 2
-_BEATS_PER_COMMAND = 4
+_BEAT_SECONDS = 0.5  # Each costs the services a few transactions, whatever its size.
+_RUNS_PER_BEAT = 10
+_TASKS_PER_BEAT = 4
+_BEATS_PER_CHANGE = 4
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Acknowledged:
 
 
 class Load:
-    """Each second: 20 runs in the SDK and 8 tasks, with feedback, and a promotion or a rollback."""
+    """20 runs in the SDK and 8 tasks a second, with feedback. Every 2 s, a change of version."""
 
     def __init__(self, settings, agent):
         self.agent = agent
@@ -116,7 +116,7 @@ class Load:
         async with open_publisher(self._settings, "load") as publisher:
             for beat in itertools.count():
                 events = [self.task() for _ in range(_TASKS_PER_BEAT)]
-                if beat % _BEATS_PER_COMMAND == 0:
+                if beat % _BEATS_PER_CHANGE == 0:
                     rollback = self.command(commands.Rollback, strategy="system")
                     events += self.promotion() if next(self._changes) % 3 else [rollback]
                 await self._publish(publisher, events)

@@ -1,10 +1,13 @@
 """The services, their load and the checker, put together."""
 
+import asyncio
 import os
 import signal
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import asyncpg
 
 from tests.faults import agent, topics
 from tests.faults.checker import every_server_converges, violations
@@ -18,7 +21,7 @@ from trimtab.stack.ports import LOOPBACK
 _SETTINGS = {
     "imports": ("tests.faults", "tests.support"),
     "session_seconds": 2,
-    "tick_seconds": 0.5,
+    "tick_seconds": 1,
 }
 _CONVERGE_SECONDS = 30
 
@@ -28,7 +31,7 @@ class Rig:
         self._webhook = ThreadingHTTPServer((LOOPBACK, 0), _Webhook)
         threading.Thread(target=self._webhook.serve_forever, daemon=True).start()
         hook = {"slack_webhooks": (f"http://{LOOPBACK}:{self._webhook.server_port}/",)}
-        self.loop = Loop(addresses, home, **_SETTINGS | hook | settings)
+        self.loop = _PolledLoop(addresses, home, **_SETTINGS | hook | settings)
         self.settings = self.loop.settings
         self.fleet = Fleet(self.loop)
         self.servers = servers
@@ -144,6 +147,33 @@ class Rig:
             return True
 
         eventually(is_empty)
+
+
+class _PolledLoop(Loop):
+    """It keeps its connection to the ledger: signing in for each poll costs more than the load."""
+
+    def __init__(self, addresses, home, **settings):
+        super().__init__(addresses, home, **settings)
+        self._events = asyncio.new_event_loop()
+        self._connection = None
+
+    def sql(self, query, *arguments):
+        run = self._events.run_until_complete
+        if self._connection:
+            try:
+                run(self._connection.execute("SELECT"))
+            except Exception:  # PostgreSQL has been restarted.
+                self._connection.terminate()
+        if not self._connection or self._connection.is_closed():
+            self._connection = run(asyncpg.connect(self.settings.database, statement_cache_size=0))
+        return run(self._connection.fetch(query, *arguments))
+
+    def stop(self):
+        super().stop()
+        if self._connection:
+            self._connection.terminate()
+        self._events.run_until_complete(asyncio.sleep(0))
+        self._events.close()
 
 
 class _Webhook(BaseHTTPRequestHandler):

@@ -3,11 +3,16 @@
 Those downstream die first, while the others still feed them.
 """
 
+import contextlib
+from datetime import UTC, datetime
+
 import pytest
 
 from tests.faults import topics
 from tests.faults.fleet import WRITES
+from tests.faults.gateway import GatewayClient
 from tests.support.waiting import eventually
+from trimtab.schemas.catalog import RUNS
 
 READS = {
     "console": "decisions",
@@ -38,6 +43,22 @@ def test_each_service_is_killed_between_its_transaction_and_its_offsets(rig):
         assert any(resumes_at[partition] < offset for partition, offset in done.items())
         rig.fleet.start(service)
 
+    rig.check()
+
+
+@pytest.mark.long
+def test_the_gateway_is_killed_before_and_after_kafka_has_a_report_which_is_sent_again(rig):
+    run = rig.load.finished_run(datetime.now(UTC))
+    with contextlib.closing(GatewayClient(rig)) as client:
+        for moment in ("produce", "produced"):
+            rig.fleet.start("gateway")
+            trap = rig.fleet.trap("gateway", moment, "runs", "kill")
+            assert not client.report([run])
+            trap.wait()
+        rig.fleet.start("gateway")
+        assert client.report([run])
+
+    assert [event.id for event in topics.events(rig.settings, RUNS)].count(run.id) == 2
     rig.check()
 
 

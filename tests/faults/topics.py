@@ -2,6 +2,8 @@
 
 import asyncio
 
+from aiokafka import TopicPartition
+
 from trimtab.bus import clients
 from trimtab.bus.codec import EventError, decode, encode
 
@@ -55,7 +57,7 @@ def committed(settings, group, topic):
     """The group's offset in each partition."""
 
     async def ask():
-        partitions = await clients.partitions(settings, settings.prefix + topic)
+        partitions = _partitions(settings, topic)
         async with clients.admin(settings) as admin:
             offsets = await _committed(admin, settings.prefix + group, partitions)
         return {partition.partition: offset for partition, offset in offsets.items()}
@@ -67,8 +69,7 @@ def wait_until_read(settings, group, *topics, timeout=60):
     """Until the group has committed all that is in these topics now."""
 
     async def wait():
-        names = [settings.prefix + topic for topic in topics]
-        partitions = [p for name in names for p in await clients.partitions(settings, name)]
+        partitions = _partitions(settings, *topics)
         async with clients.consumer(settings) as consumer:
             ends = await consumer.end_offsets(partitions)
         deadline = asyncio.get_running_loop().time() + timeout
@@ -81,6 +82,12 @@ def wait_until_read(settings, group, *topics, timeout=60):
                 await asyncio.sleep(0.1)
 
     asyncio.run(wait())
+
+
+def _partitions(settings, *topics):
+    """Of topics that are not compacted."""
+    numbers = range(settings.partitions)
+    return [TopicPartition(settings.prefix + topic, n) for topic in topics for n in numbers]
 
 
 async def _committed(admin, group, partitions):
