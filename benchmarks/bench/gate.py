@@ -64,7 +64,7 @@ def measure(rig: Rig) -> Iterator[Figure]:
         start, runs = datetime.now(UTC), counted + _LOOKS * _NEW_UNITS
         versions = [verifier.fingerprint for verifier in verifiers.values()]
         loop.sql(_FILL, start, runs, _AGENT, experiment, list(verifiers), versions)
-        loop.sql("ANALYZE")
+        loop.sql("VACUUM ANALYZE")
         loop.sql("INSERT INTO watermarks VALUES ('runs', 0, $1)", start)
         early = asyncio.run(_looks(loop, start, 0))
         late = asyncio.run(_looks(loop, start, counted))
