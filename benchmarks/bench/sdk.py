@@ -18,7 +18,7 @@ from benchmarks.bench.sdk_sink import receiving
 from trimtab.bus.topics import ensure_topics
 from trimtab.stack.ports import LOOPBACK
 
-_FLAT_OUT_RUNS = 20_000
+_FLAT_OUT_RUNS = 10_000
 _PACED_RUNS = 600
 _IMPORTS = 5
 _IMPORT = """

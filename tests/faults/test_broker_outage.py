@@ -79,6 +79,7 @@ def test_agents_start_while_kafka_is_down_with_and_without_their_cache(own_rig, 
         earlier.exit()
 
     rig.load.start()
+    rig.wait_for_progress()
     rig.kill_server("kafka")
     with Embedded(rig, used) as cached, Embedded(rig, fresh) as uncached:
         assert cached.serve(20) == active > 1
