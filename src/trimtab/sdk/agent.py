@@ -1,7 +1,6 @@
 """An agent, as its own code sees it."""
 
 import asyncio
-import os
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -20,8 +19,8 @@ from trimtab.schemas.tasks import EvaluationTask, Question, trial_run_id
 from trimtab.sdk import ambient
 from trimtab.sdk.capture import Capture, key
 from trimtab.sdk.connection import connection
+from trimtab.sdk.identity import instance, new_id
 from trimtab.sdk.reloading import Reloader
-from trimtab.sdk.reporting import instance
 from trimtab.sdk.run import Origin, Run
 from trimtab.sdk.shelf import Choice, Shelf, UnusableVersionError
 from trimtab.sdk.skills import Toolbox
@@ -206,11 +205,6 @@ class Agent:
     @property
     def _shelf(self) -> Shelf:
         return self._fixed_shelf or self._reloader.shelf
-
-
-def new_id() -> str:
-    """The time comes first, so that the ledger's indexes grow at one end, whatever their size."""
-    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
 
 
 def _optional_key(value: object) -> str | None:

@@ -1,22 +1,16 @@
 """Decides when a process reports what it serves and what it has dropped. No I/O."""
 
-import os
-import socket
 from datetime import datetime, timedelta
 from typing import Protocol
 
 from msgspec import structs
 
 from trimtab.schemas.instances import HEARTBEAT_SECONDS, InstanceReport, Loaded
+from trimtab.sdk.identity import instance
 from trimtab.settings import Settings
 
-_HOST = socket.gethostname()[:150]
 _HEARTBEAT = timedelta(seconds=HEARTBEAT_SECONDS)
 _SHORTEST_GAP = timedelta(seconds=5)
-
-
-def instance() -> str:
-    return f"{_HOST}:{os.getpid()}"
 
 
 class Server(Protocol):

@@ -1,0 +1,34 @@
+"""The names of this process and of its events, made with almost no system calls.
+
+After a pause those are slow, and `urandom` also lets another thread take the interpreter's lock.
+"""
+
+import functools
+import os
+import socket
+import time
+
+_HOST = socket.gethostname()[:150]
+_DIGITS = 20
+_AT_ONCE = 64
+
+_unused: list[str] = []
+
+
+@functools.cache
+def instance() -> str:
+    return f"{_HOST}:{os.getpid()}"
+
+
+def new_id() -> str:
+    """The time comes first, so that the ledger's indexes grow at one end, whatever their size."""
+    while True:
+        try:
+            return f"{time.time_ns() // 1_000_000:012x}{_unused.pop()}"
+        except IndexError:
+            _unused.extend(os.urandom(_AT_ONCE * _DIGITS // 2).hex(" ", _DIGITS // 2).split())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=instance.cache_clear)
+    os.register_at_fork(after_in_child=_unused.clear)
