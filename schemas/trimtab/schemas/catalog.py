@@ -11,6 +11,7 @@ from trimtab.schemas.decisions import Decision
 from trimtab.schemas.definition import AgentRecord
 from trimtab.schemas.hashing import digest
 from trimtab.schemas.instances import InstanceReport
+from trimtab.schemas.limits import ID_LENGTH
 from trimtab.schemas.proposals import Drift, Proposed, SkillNotice
 from trimtab.schemas.runs import Feedback, Run, Trace
 from trimtab.schemas.scores import ScoreBatch
@@ -104,7 +105,9 @@ def _ranked(record: AgentRecord | Serving | Spending) -> str:
 
 
 def _trace_id(trace: Trace) -> str:
-    return digest([trace.agent, trace.run_id, [step.id for step in trace.steps]])
+    """Hashed only if it is long, since an agent's own thread pays for it."""
+    name = "/".join([trace.agent, trace.run_id, *[step.id for step in trace.steps]])
+    return name if len(name) <= ID_LENGTH else digest(name)
 
 
 def _spans_id(spans: Spans) -> str:
