@@ -11,6 +11,8 @@ from tests.faults import topics
 from tests.support.waiting import eventually
 from trimtab.bus import clients
 from trimtab.schemas.catalog import VERSIONS
+from trimtab.store.engine import open_ledger
+from trimtab.store.locks import lock
 
 pytestmark = pytest.mark.long
 
@@ -46,6 +48,31 @@ def test_it_wakes_in_a_transaction_that_its_replacement_has_done_since(own_rig):
 
     assert rig.fate(catch) == "aborted"
     rig.wait_for_members(2, "promoter")
+    rig.wait_for_progress()
+    rig.check()
+
+
+def test_one_that_stops_within_a_statement_loses_its_lock_too(own_rig):
+    """The driver prepares a statement in one exchange and runs it in another."""
+    rig = own_rig
+
+    async def stall():
+        async with open_ledger(rig.settings) as engine, engine.connect() as connection:
+            await lock(connection, f"agent/{rig.load.name}")
+            driver = (await connection.get_raw_connection()).driver_connection
+            await driver.prepare("SELECT 'never run'")
+            async with asyncio.timeout(60):
+                while not driver.is_closed():
+                    await asyncio.sleep(0.1)
+            await connection.invalidate()
+
+    def evictions():
+        return sum(log.count("of a stalled replica") for log in rig.loop.logs().values())
+
+    before = evictions()
+    asyncio.run(stall())
+
+    eventually(lambda: evictions() > before)
     rig.wait_for_progress()
     rig.check()
 

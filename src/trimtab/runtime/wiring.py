@@ -22,6 +22,7 @@ from trimtab.runtime.relay import Relay
 from trimtab.runtime.surveys import survey_ledger
 from trimtab.schemas.definition import AgentRecord, Definition
 from trimtab.store.engine import is_away, is_transient, open_ledger
+from trimtab.store.locks import end_stalled
 from trimtab.store.migrations import migrate
 
 log = logging.getLogger(__name__)
@@ -75,6 +76,13 @@ async def connect(host: Host, outbox: Table) -> Wiring:
     publisher = await host.enter(open_publisher(settings, host.name))
     relay = Relay(engine, outbox, publisher)
     agents = Mirror(settings, AgentRecord)
+
+    async def take_back_locks() -> None:
+        async with engine.connect() as connection:
+            if ended := await end_stalled(connection, settings.stall_seconds):
+                log.warning("Ended %d session(s) of a stalled replica, which held locks", ended)
+
+    host.every(settings.session_seconds, take_back_locks)
     host.spawn(relay.run())
     survey_ledger(host, engine, "outbox", partial(outbox_age, outbox))
     host.spawn(agents.run())

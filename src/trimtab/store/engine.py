@@ -54,7 +54,10 @@ async def open_ledger(settings: Settings, *, raw_json: bool = True) -> AsyncIter
         _keep_alive(connection, round(settings.session_seconds))
         # A paused process must not keep its locks from the one that replaces it.
         idle = round(1000 * settings.stall_seconds)
-        await connection.execute(f"SET idle_in_transaction_session_timeout = {idle}; SET jit = off")
+        await connection.execute(
+            f"SET idle_in_transaction_session_timeout = {idle}; SET jit = off;"
+            "SET application_name = trimtab"
+        )
         await connection.execute(_PREFER_LZ4)
         return connection
 
