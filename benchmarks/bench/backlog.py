@@ -19,7 +19,7 @@ from tests.support.loop import Loop
 from trimtab.bus import clients
 from trimtab.bus.codec import Message, encode
 from trimtab.bus.publisher import open_publisher
-from trimtab.sdk.identity import new_id
+from trimtab.sdk._identity import new_id
 
 SCORES_PER_RUN = len(AGENT_FILE["verifiers"])
 _PATIENCE_SECONDS = 900

@@ -13,9 +13,9 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-import trimtab.sdk.agent
+import trimtab.sdk._agent
 from benchmarks.bench.events import AGENT_FILE
-from trimtab.sdk.reloading import Reloader
+from trimtab.sdk._reloading import Reloader
 from trimtab.settings import load_settings
 
 AGENT = "airline"
@@ -36,7 +36,7 @@ class Watched(Reloader):
 
 def sdk(number: int) -> None:
     """It has a cache of its own to keep, as on a machine of its own."""
-    trimtab.sdk.agent.Reloader = Watched
+    trimtab.sdk._agent.Reloader = Watched
     settings = load_settings(home=f"{load_settings().home}/client-{number}")
     assert trimtab.sdk.Agent(AGENT, settings=settings, **AGENT_FILE).wait_for_versions(120)
     say(READY)

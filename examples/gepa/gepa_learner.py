@@ -8,8 +8,7 @@ from typing import Any
 
 import gepa
 
-from trimtab.plugins import Draft, Lesson, NoChange, Observation
-from trimtab.strategies.template import Template
+from trimtab.plugins import Draft, Lesson, NoChange, Observation, Template
 
 REFLECTION = """\
 An assistant has this prompt template:

@@ -14,7 +14,7 @@ from trimtab import agentfile
 from trimtab.bus.codec import decode, encode
 from trimtab.schemas.catalog import EVENT_TYPES, TOPICS
 from trimtab.schemas.definition import Definition
-from trimtab.sdk.spill import Spill, folder_for, orphans
+from trimtab.sdk._spill import Spill, folder_for, orphans
 from trimtab.settings import Settings
 from trimtab.skills.skillfile import SkillFile, export_skill, import_skill
 

@@ -10,7 +10,7 @@ from sqlalchemy import select
 from tests.compatibility import files, frozen, ledger, surfaces
 from tests.support.waiting import eventually
 from trimtab.schemas.catalog import EVENT_TYPES
-from trimtab.sdk import Agent, cache
+from trimtab.sdk import Agent, _cache
 from trimtab.settings import Settings
 from trimtab.store.engine import open_ledger
 from trimtab.store.tables import metadata
@@ -63,7 +63,7 @@ def test_the_events_that_its_sdk_spilled_are_all_found(release, home):
 @every_release
 def test_an_agent_with_no_kafka_serves_from_the_cache_that_its_sdk_wrote(home):
     [path] = home.glob("cache/*.json")
-    assert frozen.lost(frozen.read(path), files.plain(cache.read(path))) == []
+    assert frozen.lost(frozen.read(path), files.plain(_cache.read(path))) == []
 
     agent = Agent(ledger.NAME, settings=Settings(home=str(home)), **ledger.AGENT)
     with agent.run(tenant="acme") as run:

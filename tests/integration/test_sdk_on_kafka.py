@@ -11,7 +11,7 @@ from tests.support.plain_kafka import PlainKafka
 from tests.support.serving import served
 from tests.support.waiting import eventually
 from trimtab.sdk import Agent
-from trimtab.sdk.spill import folder_for
+from trimtab.sdk._spill import folder_for
 from trimtab.settings.sources import as_variables
 from trimtab.stack.ports import free_port
 

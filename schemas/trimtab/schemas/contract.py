@@ -37,9 +37,14 @@ def agent_file_schema() -> str:
     return _text(schema)
 
 
+def portable(document: dict[str, Any]) -> dict[str, Any]:
+    """With its patterns as JSON Schema ends them. In Python, `$` lets a line break through."""
+    ended: dict[str, Any] = json.loads(json.dumps(document).replace(r'\\Z"', '$"'))
+    return ended
+
+
 def _text(document: dict[str, Any]) -> str:
-    # Python's `$` lets a trailing line break through, so the types end their patterns otherwise.
-    return json.dumps(document, indent=2).replace(r'\\Z"', '$"') + "\n"
+    return json.dumps(portable(document), indent=2) + "\n"
 
 
 def _stem(event: EventType) -> str:

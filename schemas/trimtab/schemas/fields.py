@@ -1,11 +1,17 @@
 """Constrained field types that events and the agent file share."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from trimtab.schemas import limits
+
+LARGEST_COUNT = 2**31 - 1
+
+is_name = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}").fullmatch
+"""For text that no struct has checked as a `Name`."""
 
 # A name becomes part of a topic's name and of record keys, so it holds no dot or slash.
 Name = Annotated[
@@ -20,7 +26,7 @@ Id = Annotated[str, Meta(min_length=1, max_length=limits.ID_LENGTH)]
 Label = Annotated[str, Meta(max_length=limits.ID_LENGTH)]
 Tenant = Annotated[str, Meta(max_length=limits.ID_LENGTH, description="Empty means shared.")]
 Time = Annotated[datetime, Meta(tz=True, description="RFC 3339, with an offset.")]
-Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+Count = Annotated[int, Meta(ge=0, le=LARGEST_COUNT)]
 Share = Annotated[float, Meta(gt=0, lt=1)]
 
 Arm = Literal["control", "candidate"]

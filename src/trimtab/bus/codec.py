@@ -1,7 +1,6 @@
 """Events to and from Kafka records: JSON values with CloudEvents binary-mode headers."""
 
 import functools
-import json
 import re
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from trimtab.bus.scrub import scrub, scrub_text
+from trimtab.bus.scrub import decode_loosely, scrub_text
 from trimtab.schemas import limits
 from trimtab.schemas.catalog import EVENT_TYPES, TOPICS, Event, EventType, Topic
 from trimtab.schemas.tracing import valid_traceparent
@@ -109,9 +108,7 @@ def _decode_storable(decoder: msgspec.json.Decoder[Event], value: bytes) -> Even
             raise
         except ValueError:
             pass
-    # The slow path takes what other languages' encoders emit: lone surrogates, NaN, bad UTF-8.
-    loose = json.loads(value.decode("utf-8-sig", "replace"), parse_constant=lambda _: None)
-    return decoder.decode(msgspec.json.encode(scrub(loose)))
+    return decoder.decode(msgspec.json.encode(decode_loosely(value)))
 
 
 def _event_type(topic: Topic, headers: Iterable[tuple[str, bytes]]) -> EventType:

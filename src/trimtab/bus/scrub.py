@@ -1,5 +1,6 @@
 """Replaces what JSON can carry and UTF-8 or PostgreSQL cannot: NUL and lone surrogates."""
 
+import json
 import re
 from typing import Any
 
@@ -21,3 +22,8 @@ def scrub(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [scrub(item) for item in value]
     return value
+
+
+def decode_loosely(text: bytes) -> Any:
+    """Takes what other languages' encoders emit: lone surrogates, NaN, bad UTF-8. It is slow."""
+    return scrub(json.loads(text.decode("utf-8-sig", "replace"), parse_constant=lambda _: None))

@@ -6,6 +6,7 @@ Either is one function, sync or async, that an agent file names by its import pa
 from trimtab.plugins.asking import Model, ModelError
 from trimtab.plugins.learning import Draft, Learn, Lesson, NoChange, Rejection, RunSource
 from trimtab.plugins.verifying import Graded, Observation, Verify
+from trimtab.strategies.template import Template
 
 __all__ = [
     "Draft",
@@ -18,5 +19,6 @@ __all__ = [
     "Observation",
     "Rejection",
     "RunSource",
+    "Template",
     "Verify",
 ]

@@ -10,9 +10,9 @@ from trimtab.schemas.hashing import digest
 from trimtab.schemas.runs import Feedback, Run, Step, Trace
 from trimtab.schemas.versions import Content, Serving
 from trimtab.sdk import Agent
-from trimtab.sdk.cache import Known
-from trimtab.sdk.link import Unfinished
-from trimtab.sdk.shelf import Shelf, learn
+from trimtab.sdk._cache import Known
+from trimtab.sdk._link import Unfinished
+from trimtab.sdk._shelf import Shelf, learn
 
 
 class _Tape:

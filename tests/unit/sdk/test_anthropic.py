@@ -19,8 +19,8 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from tests.support.claude import KEY, Answer, MessagesServer, events, fails, says, uses
 from trimtab.schemas.runs import Usage
-from trimtab.sdk.anthropic import conversation, wrap
-from trimtab.sdk.anthropic.wire import read_reply
+from trimtab.sdk.anthropic import _conversation, wrap
+from trimtab.sdk.anthropic._wire import read_reply
 from trimtab.skills.episodes import from_run
 from trimtab.testing import Recorder
 
@@ -414,7 +414,7 @@ def test_content_is_capped_and_screened_as_any_steps_is(server, client, make_age
 def test_a_fault_in_recording_never_reaches_the_agent(
     server, client, agent, recorder, monkeypatch, caplog, broken
 ):
-    monkeypatch.setattr(conversation, broken, None)
+    monkeypatch.setattr(_conversation, broken, None)
     server.script("m", "Hello.")
 
     with agent.run():

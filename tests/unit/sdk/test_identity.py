@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from trimtab.sdk.identity import instance, new_id
+from trimtab.sdk._identity import instance, new_id
 
 
 def test_ids_differ_in_their_random_part():

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from contextlib import closing
 
-from trimtab.sdk.spill import orphans
+from trimtab.sdk._spill import orphans
 
 PROGRAM = """
 import sys

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from trimtab import agentfile
 from trimtab.schemas.hashing import digest, draw
 from trimtab.schemas.versions import Content, Experiment, Serving
-from trimtab.sdk.cache import Known
-from trimtab.sdk.reloading import Reloader
-from trimtab.sdk.shelf import Shelf, learn
+from trimtab.sdk._cache import Known
+from trimtab.sdk._reloading import Reloader
+from trimtab.sdk._shelf import Shelf, learn
 from trimtab.settings import Settings, SettingsError
 
 AGENT = agentfile.from_mapping(

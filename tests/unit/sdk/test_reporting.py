@@ -5,9 +5,9 @@ from trimtab import agentfile
 from trimtab.bus.codec import encode_checked
 from trimtab.schemas.instances import MOST_LOADED, Loaded
 from trimtab.schemas.versions import Content, Serving
-from trimtab.sdk.cache import Known
-from trimtab.sdk.reporting import Reporter
-from trimtab.sdk.shelf import Shelf
+from trimtab.sdk._cache import Known
+from trimtab.sdk._reporting import Reporter
+from trimtab.sdk._shelf import Shelf
 from trimtab.settings import Settings
 
 START = datetime(2026, 3, 2, tzinfo=UTC)

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trimtab.bus.codec import Message
-from trimtab.sdk.buffer import Buffer
-from trimtab.sdk.spill import Spill, folder_for, orphans
+from trimtab.sdk._buffer import Buffer
+from trimtab.sdk._spill import Spill, folder_for, orphans
 from trimtab.settings import Settings
 
 LIMIT = 1_000_000

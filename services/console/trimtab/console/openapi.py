@@ -9,6 +9,7 @@ import msgspec
 from trimtab.console.identity import LONGEST_WAIT
 from trimtab.control.operation import API, Operation
 from trimtab.control.views import ProblemDetails
+from trimtab.schemas.contract import portable
 
 EXPORT = "/decisions.csv"
 PROBLEM = "application/problem+json"
@@ -39,9 +40,9 @@ def document(operations: Sequence[Operation[..., Any]]) -> Json:
         "info": {"title": "trimtab", "version": "1"},
         "servers": [{"url": API}],
         "security": [{"token": []}],
-        "paths": paths,
+        "paths": portable(paths),
         "components": {
-            "schemas": components,
+            "schemas": portable(components),
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }

@@ -10,7 +10,7 @@ from trimtab.runtime.host import Host
 from trimtab.schemas.claude import UNANSWERED, Reply, Spending
 from trimtab.schemas.definition import Definition
 from trimtab.sdk import Run
-from trimtab.sdk.step import Step
+from trimtab.sdk._step import Step
 
 
 async def open_claude(host: Host) -> Claude:

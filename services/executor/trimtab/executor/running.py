@@ -13,8 +13,8 @@ from trimtab.schemas.definition import Execution
 from trimtab.schemas.quantities import duration
 from trimtab.schemas.tasks import EvaluationTask, Task
 from trimtab.sdk import Agent, Run
-from trimtab.sdk.agent import start_trial
-from trimtab.sdk.ambient import current_run
+from trimtab.sdk._agent import start_trial
+from trimtab.sdk._ambient import current_run
 
 log = logging.getLogger(__name__)
 

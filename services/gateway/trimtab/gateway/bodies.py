@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import zlib
 from collections.abc import AsyncIterator
 from http import HTTPStatus
@@ -12,7 +11,7 @@ import msgspec
 from aiohttp import web
 
 from trimtab.bus.codec import deeper_than
-from trimtab.bus.scrub import scrub
+from trimtab.bus.scrub import decode_loosely
 from trimtab.gateway.refusals import RefusedError, invalid, too_large, unsupported
 from trimtab.schemas import limits
 
@@ -100,4 +99,4 @@ def parse_json(text: bytes, levels: int) -> Any:
     if b"\\u0000" not in text:
         with contextlib.suppress(ValueError):
             return msgspec.json.decode(text)
-    return scrub(json.loads(text.decode("utf-8-sig", "replace"), parse_constant=lambda _: None))
+    return decode_loosely(text)

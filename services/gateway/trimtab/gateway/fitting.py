@@ -4,9 +4,9 @@ from typing import TypeVar
 
 from msgspec import structs
 
+from trimtab.bus.cutting import Cutter
 from trimtab.schemas.limits import PAYLOAD_BYTES, RUN_TEXT_BYTES, STEP_TEXT_BYTES, STEP_VALUE_BYTES
 from trimtab.schemas.runs import Feedback, Run, Step
-from trimtab.sdk.capture import Capture
 
 _Part = TypeVar("_Part", Run, Step, Feedback)
 
@@ -27,13 +27,13 @@ _LIMITS: dict[type, tuple[dict[str, int], dict[str, int]]] = {
 
 
 def fitted(part: _Part) -> _Part:
-    capture: Capture = Capture()
+    cutter: Cutter = Cutter()
     values, texts = _LIMITS[type(part)]
     fields: dict[str, object] = {}
     for name, most in values.items():
-        fields[name] = capture.value(name, getattr(part, name), most)
+        fields[name] = cutter.value(name, getattr(part, name), most)
     for name, most in texts.items():
-        fields[name] = capture.text(name, getattr(part, name), most)
+        fields[name] = cutter.text(name, getattr(part, name), most)
     if not isinstance(part, Feedback):
-        fields["truncated"] = tuple(dict.fromkeys([*part.truncated, *capture.cut]))
+        fields["truncated"] = tuple(dict.fromkeys([*part.truncated, *cutter.cut]))
     return structs.replace(part, **fields)

@@ -8,6 +8,7 @@ from trimtab.gateway.otlp import wire
 from trimtab.gateway.reports import FeedbackReport, RunReport
 from trimtab.gateway.routes import LONGEST_POLL
 from trimtab.gateway.serving import Assignment
+from trimtab.schemas.contract import portable
 from trimtab.schemas.versions import Serving
 
 Json = dict[str, Any]
@@ -67,16 +68,13 @@ def document() -> Json:
             described["responses"]["default"] = failure
         described |= {"operationId": each.name, "summary": each.summary}
         paths[each.path] = {each.method.lower(): described}
-    text = msgspec.json.encode(components).replace(
-        rb'\\Z"', b'$"'
-    )  # As JSON Schema ends a pattern.
     return {
         "openapi": "3.1.0",
         "info": {"title": "trimtab gateway", "version": "1"},
         "security": [{"token": []}],
         "paths": paths,
         "components": {
-            "schemas": msgspec.json.decode(text),
+            "schemas": portable(components),
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }

@@ -15,6 +15,7 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
 from trimtab.bus.codec import EventError, Message, encode
+from trimtab.bus.cutting import key
 from trimtab.gateway import reports, serving
 from trimtab.gateway.bodies import Bodies
 from trimtab.gateway.callers import Caller
@@ -28,7 +29,6 @@ from trimtab.runtime import metrics
 from trimtab.schemas.catalog import Event
 from trimtab.schemas.hashing import digest
 from trimtab.schemas.versions import Serving
-from trimtab.sdk.capture import key
 
 LONGEST_POLL = 55
 """Seconds, less than proxies usually allow."""

@@ -12,10 +12,9 @@ from msgspec import structs
 
 from trimtab.bus.packing import pack
 from trimtab.schemas import limits
+from trimtab.schemas.fields import LARGEST_COUNT
 from trimtab.schemas.runs import Run, Served, Step, Trace, Usage
 from trimtab.schemas.spans import Facts, Span
-
-_MOST_TOKENS = 2**31 - 1
 
 
 class Held(NamedTuple):
@@ -152,8 +151,8 @@ def _run(trace_id: str, agent: str, spans: Sequence[Span]) -> Run:
 
 def _served(facts: Sequence[Facts]) -> dict[str, Served]:
     """The first word on each strategy, unless a later one knows of an experiment."""
-    said = [pair for each in facts for pair in each.strategies.items()]
-    return dict(sorted(reversed(said), key=lambda pair: pair[1].experiment is not None))
+    said = [pair for each in reversed(facts) for pair in each.strategies.items()]
+    return dict(said) | {name: served for name, served in said if served.experiment}
 
 
 def _with_content_of(calls: Sequence[Step], run: Run) -> Run:
@@ -171,7 +170,7 @@ def _with_content_of(calls: Sequence[Step], run: Run) -> Run:
 def _total(parts: Sequence[Step] | Sequence[Run]) -> Usage | None:
     usages = [structs.asdict(part.usage) for part in parts if part.usage]
     sums = {
-        n: min(sum(usage[n] for usage in usages), _MOST_TOKENS) for n in Usage.__struct_fields__
+        n: min(sum(usage[n] for usage in usages), LARGEST_COUNT) for n in Usage.__struct_fields__
     }
     return Usage(**sums) if usages else None
 

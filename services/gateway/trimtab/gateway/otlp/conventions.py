@@ -8,7 +8,7 @@ import msgspec
 
 from trimtab.gateway.otlp.fields import Attributes, RecordError, first, label, structured
 from trimtab.gateway.serving import SERVED
-from trimtab.schemas.fields import SHARED, Arm, Name
+from trimtab.schemas.fields import SHARED, Arm, Name, is_name
 from trimtab.schemas.runs import Served, Usage
 from trimtab.schemas.spans import Facts
 
@@ -26,7 +26,6 @@ STEP_TYPES = {
 
 _PROMPT = "gen_ai.prompt.name", "gen_ai.prompt.version"
 _NUMBER = re.compile(r"[0-9]{1,9}")
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _USAGE = {
     "input_tokens": ("input_tokens", "prompt_tokens"),
     "output_tokens": ("output_tokens", "completion_tokens"),
@@ -47,7 +46,7 @@ def facts(given: Attributes, recall: Recall) -> Facts:
     tenant = label(given, "trimtab.tenant") or SHARED
     strategy, version = (label(given, name) or "" for name in _PROMPT)
     strategies, labels = {}, {}
-    if _NAME.fullmatch(strategy) and _NUMBER.fullmatch(version):
+    if is_name(strategy) and _NUMBER.fullmatch(version):
         arm = _checked(given.get("trimtab.arm"), Arm | None, "trimtab.arm")
         strategies[strategy] = recall(strategy, tenant, int(version), arm)
     else:  # It is a prompt that something other than trimtab keeps.

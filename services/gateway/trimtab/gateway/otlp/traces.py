@@ -10,6 +10,7 @@ from msgspec import structs
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1 import trace_pb2
 
+from trimtab.bus.cutting import key
 from trimtab.bus.packing import pack
 from trimtab.gateway import serving
 from trimtab.gateway.callers import Caller
@@ -23,7 +24,6 @@ from trimtab.schemas.fields import PRODUCTION, Arm
 from trimtab.schemas.runs import Feedback, Run, Served, Step, Trace
 from trimtab.schemas.spans import Span, Spans
 from trimtab.schemas.versions import Serving
-from trimtab.sdk.capture import key
 
 
 def from_traces(

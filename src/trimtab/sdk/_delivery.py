@@ -13,9 +13,9 @@ from trimtab.bus.backoff import delays
 from trimtab.bus.bulk import send_in_bulk
 from trimtab.bus.codec import Message
 from trimtab.bus.publisher import Publisher, open_publisher
-from trimtab.sdk.buffer import Buffer
-from trimtab.sdk.segment import Segment
-from trimtab.sdk.spill import Spill, folder_for, orphans
+from trimtab.sdk._buffer import Buffer
+from trimtab.sdk._segment import Segment
+from trimtab.sdk._spill import Spill, folder_for, orphans
 from trimtab.settings import Settings
 
 log = logging.getLogger("trimtab.sdk")

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 import httpx2
 
 from trimtab.schemas import runs
-from trimtab.sdk.anthropic.wire import Block, Reply, read_reply, read_request
-from trimtab.sdk.run import Run
-from trimtab.sdk.step import Step
+from trimtab.sdk._run import Run
+from trimtab.sdk._step import Step
+from trimtab.sdk.anthropic._wire import Block, Reply, read_reply, read_request
 from trimtab.skills.episodes import SKILL_STEP, UNANSWERED
 
 log = logging.getLogger("trimtab.sdk")

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from trimtab.bus.cutting import to_json
 from trimtab.schemas.definition import Strategy
-from trimtab.sdk.capture import to_json
 
 
 class MissingVariableError(LookupError):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from trimtab.bus.codec import Message
 from trimtab.schemas.hashing import digest
-from trimtab.sdk.segment import SUFFIX, Frame, Segment, framed
+from trimtab.sdk._segment import SUFFIX, Frame, Segment, framed
 from trimtab.settings import Settings
 
 log = logging.getLogger("trimtab.sdk")

@@ -6,9 +6,9 @@ from typing import Any, Protocol, Self, TypeVar, cast
 import httpx2
 from anthropic import APIRequest, APIResponse, AsyncAPIResponse, AsyncCallNext, CallNext, Middleware
 
-from trimtab.sdk.ambient import current_run
-from trimtab.sdk.anthropic.conversation import Call, start_call
-from trimtab.sdk.run import Run
+from trimtab.sdk._ambient import current_run
+from trimtab.sdk._run import Run
+from trimtab.sdk.anthropic._conversation import Call, start_call
 
 
 class _Client(Protocol):

@@ -41,7 +41,7 @@ def _as_text(value: object) -> str:
 _encode = msgspec.json.Encoder(enc_hook=_stand_in).encode
 
 
-class Capture:
+class Cutter:
     """Copies the fields of one event, and remembers which of them it had to cut."""
 
     __slots__ = ("cut",)

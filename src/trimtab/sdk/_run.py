@@ -12,18 +12,18 @@ from typing import Any, Self
 
 from msgspec import structs
 
+from trimtab.bus.cutting import Cutter, describe, key
 from trimtab.schemas import runs
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import Kind
 from trimtab.schemas.limits import PAYLOAD_BYTES, RUN_TEXT_BYTES
 from trimtab.schemas.routing import Routing
-from trimtab.sdk import variables
-from trimtab.sdk.ambient import Observer, current_run
-from trimtab.sdk.capture import Capture, describe, key
-from trimtab.sdk.link import Link
-from trimtab.sdk.shelf import Choice
-from trimtab.sdk.skills import Skills, Toolbox
-from trimtab.sdk.step import Step, usage
+from trimtab.sdk import _variables
+from trimtab.sdk._ambient import Observer, current_run
+from trimtab.sdk._link import Link
+from trimtab.sdk._shelf import Choice
+from trimtab.sdk._skills import Skills, Toolbox
+from trimtab.sdk._step import Step, usage
 from trimtab.strategies.privacy import screened
 from trimtab.strategies.problems import did_you_mean
 from trimtab.strategies.template import Template
@@ -39,7 +39,7 @@ class Origin:
     """What a run takes from its agent."""
 
     definition: Definition
-    providers: Mapping[str, variables.Provider]
+    providers: Mapping[str, _variables.Provider]
     link: Link
     toolbox: Toolbox
 
@@ -82,12 +82,12 @@ class Run:
 
         self._origin = origin
         self._choices = choices
-        self._capture = capture = Capture()
+        self._cutter = cutter = Cutter()
         self._record = structs.replace(
             record,
-            input=capture.value("input", record.input, PAYLOAD_BYTES),
-            input_ref=capture.text("input_ref", record.input_ref, RUN_TEXT_BYTES),
-            goal=capture.text("goal", record.goal, RUN_TEXT_BYTES),
+            input=cutter.value("input", record.input, PAYLOAD_BYTES),
+            input_ref=cutter.text("input_ref", record.input_ref, RUN_TEXT_BYTES),
+            goal=cutter.text("goal", record.goal, RUN_TEXT_BYTES),
             labels={},
             strategies={name: choice.served for name, choice in choices.items()},
         )
@@ -170,7 +170,7 @@ class Run:
         ended_at = datetime.now(UTC)
         if output is not None:
             self.output = output
-        capture = self._capture
+        cutter = self._cutter
         self._origin.link.untrack(self)
         self._send_steps()
         self._origin.send(
@@ -178,16 +178,16 @@ class Run:
                 self._record,
                 status="succeeded" if error is None else "failed",
                 ended_at=ended_at,
-                output=capture.value("output", self.output, PAYLOAD_BYTES),
-                output_ref=capture.text("output_ref", self.output_ref, RUN_TEXT_BYTES),
+                output=cutter.value("output", self.output, PAYLOAD_BYTES),
+                output_ref=cutter.text("output_ref", self.output_ref, RUN_TEXT_BYTES),
                 error=None
                 if error is None
-                else capture.text("error", describe(error), RUN_TEXT_BYTES),
+                else cutter.text("error", describe(error), RUN_TEXT_BYTES),
                 usage=usage(self.input_tokens, self.output_tokens, *self._usages),
                 model=key(self.model) if self.model else None,
                 labels=self._captured_labels() if self.labels else {},
                 prompts=self._captured_prompts(),
-                truncated=tuple(capture.cut),
+                truncated=tuple(cutter.cut),
             )
         )
 
@@ -227,7 +227,7 @@ class Run:
 
     def _gather(
         self, strategy: str, values: Mapping[str, Any]
-    ) -> tuple[Template, dict[str, Any], dict[str, variables.Provider]]:
+    ) -> tuple[Template, dict[str, Any], dict[str, _variables.Provider]]:
         """The template, the values that beat a function, and the functions to call for the rest."""
         template: Template = self._value(strategy, "prompt")
         definition, providers = self._origin.definition, self._origin.providers
@@ -235,7 +235,7 @@ class Run:
         case = self.context if self._record.trial else {}
         given, wanted = {}, {}
         for name in template.variables:
-            given[name] = variables.first(name, values, case, definition.config)
+            given[name] = _variables.first(name, values, case, definition.config)
             if given[name] is None and name in providers:
                 wanted[name] = providers[name]
         return template, given, wanted
@@ -246,8 +246,8 @@ class Run:
         for name, value in given.items():
             if value is None:
                 inputs = self.input if isinstance(self.input, Mapping) else {}
-                value = variables.first(name, self.context, inputs)
-            texts[name] = variables.as_text(strategy, declared, name, value)
+                value = _variables.first(name, self.context, inputs)
+            texts[name] = _variables.as_text(strategy, declared, name, value)
         text = template.render(texts)
         self._prompts[strategy] = text, texts
         return text
@@ -257,9 +257,9 @@ class Run:
         for name, (text, values) in list(self._prompts.items()):
             limit = _PROMPTS_BYTES // (2 * len(self._prompts))
             captured[name] = runs.ResolvedPrompt(
-                text=self._capture.text("prompts", text, limit) or "",
+                text=self._cutter.text("prompts", text, limit) or "",
                 variables={
-                    variable: self._capture.text("variables", value, max(64, limit // len(values)))
+                    variable: self._cutter.text("variables", value, max(64, limit // len(values)))
                     for variable, value in values.items()
                 },
             )
@@ -268,7 +268,7 @@ class Run:
     def _captured_labels(self) -> dict[str, str]:
         labels = list(self.labels.items())
         if len(labels) > _LABELS:
-            self._capture.cut.append("labels")
+            self._cutter.cut.append("labels")
         return {key(name): key(value) for name, value in labels[:_LABELS]}
 
     def _add_step(self, step: runs.Step) -> None:

@@ -11,10 +11,10 @@ from datetime import UTC, datetime
 
 from trimtab.bus.codec import EventError, Message, encode
 from trimtab.schemas.catalog import Event
-from trimtab.sdk.background import Background
-from trimtab.sdk.delivery import Delivery
-from trimtab.sdk.link import Unfinished
-from trimtab.sdk.reporting import Reporter, Server
+from trimtab.sdk._background import Background
+from trimtab.sdk._delivery import Delivery
+from trimtab.sdk._link import Unfinished
+from trimtab.sdk._reporting import Reporter, Server
 from trimtab.settings import Settings
 
 _LONG_RUN_SECONDS = 2.0
@@ -58,7 +58,7 @@ class Connection:
             delivery.drop("no Kafka is set (run `trimtab up`, or set TRIMTAB_KAFKA)")
             return
         try:
-            waiting = delivery.buffer.put(encode(event, shallow=True))  # Capture has cut it.
+            waiting = delivery.buffer.put(encode(event, shallow=True))  # A Cutter has cut it.
         except EventError as error:
             delivery.drop(str(error))
             return

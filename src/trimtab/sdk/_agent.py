@@ -1,7 +1,6 @@
 """An agent, as its own code sees it."""
 
 import asyncio
-import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
@@ -11,20 +10,20 @@ from typing import Any, Self, TypeVar
 from msgspec import structs
 
 from trimtab import agentfile
+from trimtab.bus.cutting import Cutter, key
 from trimtab.schemas import runs
 from trimtab.schemas.definition import Definition
-from trimtab.schemas.fields import SHARED
+from trimtab.schemas.fields import SHARED, is_name
 from trimtab.schemas.limits import PAYLOAD_BYTES
 from trimtab.schemas.tasks import EvaluationTask, Question, trial_run_id
-from trimtab.sdk import ambient
-from trimtab.sdk.capture import Capture, key
-from trimtab.sdk.connection import connection
-from trimtab.sdk.identity import instance, new_id
-from trimtab.sdk.reloading import Reloader
-from trimtab.sdk.run import Origin, Run
-from trimtab.sdk.shelf import Choice, Shelf, UnusableVersionError
-from trimtab.sdk.skills import Toolbox
-from trimtab.sdk.variables import Provider
+from trimtab.sdk import _ambient
+from trimtab.sdk._connection import connection
+from trimtab.sdk._identity import instance, new_id
+from trimtab.sdk._reloading import Reloader
+from trimtab.sdk._run import Origin, Run
+from trimtab.sdk._shelf import Choice, Shelf, UnusableVersionError
+from trimtab.sdk._skills import Toolbox
+from trimtab.sdk._variables import Provider
 from trimtab.settings import Settings, load_settings
 from trimtab.skills.matching import Embed
 from trimtab.strategies.privacy import check_usable
@@ -32,8 +31,6 @@ from trimtab.strategies.problems import did_you_mean
 
 P = TypeVar("P", bound=Provider)
 F = TypeVar("F", bound=Callable[..., Any])
-
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 
 class Agent:
@@ -132,7 +129,7 @@ class Agent:
             model=_optional_key(model),
             input_ref=input_ref,
             dry_run=bool(dry_run),
-            traceparent=ambient.traceparent(traceparent),
+            traceparent=_ambient.traceparent(traceparent),
         )
         choices = self._shelf.choose(record.tenant, record.unit or record.id)
         return Run(self._origin, record, choices, context or {})
@@ -153,13 +150,13 @@ class Agent:
         and a name, such as `{"topic": "billing"}`.
         """
         run_key = _optional_key(run_id)
-        if run_key is None or not _NAME.fullmatch(name):
+        if run_key is None or not is_name(name):
             raise ValueError(
                 "Feedback needs a run's id, and a name of up to 64 letters, digits, _ and -; "
                 f"got {run_id!r} and {name!r}."
             )
         pairs = subjects.items() if isinstance(subjects, Mapping) else subjects
-        capture = Capture()
+        cutter = Cutter()
         self._origin.send(
             runs.Feedback(
                 # Ids rise, so that of two signals within one tick of the clock the later wins.
@@ -167,10 +164,10 @@ class Agent:
                 agent=self.name,
                 run_id=run_key,
                 name=name,
-                value=capture.value("value", value, PAYLOAD_BYTES),
+                value=cutter.value("value", value, PAYLOAD_BYTES),
                 at=datetime.now(UTC),
                 author=_optional_key(author),
-                comment=capture.text("comment", comment, PAYLOAD_BYTES),
+                comment=cutter.text("comment", comment, PAYLOAD_BYTES),
                 subjects=tuple(runs.Subject(kind=key(k), name=key(n)) for k, n in pairs),
             )
         )

@@ -7,9 +7,9 @@ from trimtab.bus.following import Follower
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.instances import Loaded
 from trimtab.schemas.versions import Serving
-from trimtab.sdk import cache
-from trimtab.sdk.background import Background
-from trimtab.sdk.shelf import Shelf, learn
+from trimtab.sdk import _cache
+from trimtab.sdk._background import Background
+from trimtab.sdk._shelf import Shelf, learn
 from trimtab.settings import Settings, SettingsError
 from trimtab.strategies.problems import did_you_mean
 
@@ -22,7 +22,7 @@ class Reloader:
         self._background = background
         self._pins = _pins(definition, settings)
         self._path = settings.home_path / "cache" / f"{settings.prefix}{definition.agent}.json"
-        self._known = cache.read(self._path)
+        self._known = _cache.read(self._path)
         self.shelf = Shelf(definition, self._known, self._pins)
         self.caught_up = threading.Event()
         self.reload_seconds: float | None = None
@@ -46,7 +46,7 @@ class Reloader:
             if records and not complete:
                 changed_at = max(record.at for record in records)
                 self.reload_seconds = max(0.0, time.time() - changed_at.timestamp())
-            cache.write(self._path, known)
+            _cache.write(self._path, known)
         self.caught_up.set()
 
 

@@ -6,7 +6,7 @@ from typing import Protocol
 from msgspec import structs
 
 from trimtab.schemas.instances import HEARTBEAT_SECONDS, InstanceReport, Loaded
-from trimtab.sdk.identity import instance
+from trimtab.sdk._identity import instance
 from trimtab.settings import Settings
 
 _HEARTBEAT = timedelta(seconds=HEARTBEAT_SECONDS)

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 
 from trimtab.bus.codec import Message
-from trimtab.sdk.spill import Spill
+from trimtab.sdk._spill import Spill
 
 _BATCH_BYTES = 4 * 2**20
 _LOOK_SECONDS = 0.25

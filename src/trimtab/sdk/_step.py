@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from msgspec import structs
 
+from trimtab.bus.cutting import Cutter, describe, key
 from trimtab.schemas import runs
+from trimtab.schemas.fields import LARGEST_COUNT
 from trimtab.schemas.limits import STEP_TEXT_BYTES, STEP_VALUE_BYTES
-from trimtab.sdk.capture import Capture, describe, key
 
-_MOST_TOKENS = 2**31 - 1
 _UNCOUNTED = 0  # Compared by identity, since the truth of what an agent sets may raise.
 
 # Per task and thread, so that concurrent steps of one run each find their own parent.
@@ -43,7 +43,7 @@ def _count(tokens: Any) -> int:
         count = int(tokens)
     except (TypeError, ValueError, OverflowError):
         return 0
-    return count if 0 <= count <= _MOST_TOKENS else min(max(count, 0), _MOST_TOKENS)
+    return count if 0 <= count <= LARGEST_COUNT else min(max(count, 0), LARGEST_COUNT)
 
 
 class Step:
@@ -69,7 +69,7 @@ class Step:
         self.input_tokens = _UNCOUNTED
         self.output_tokens = _UNCOUNTED
         self._record = record
-        self._capture = Capture()
+        self._cutter = Cutter()
         self._enclosing = parent = _enclosing.get()
         self._start = runs.Step(
             id=step_id,
@@ -79,7 +79,7 @@ class Step:
             phase=phase and key(phase),
             type=key(type),
             tool=tool and key(tool),
-            arguments=self._capture.value("arguments", arguments, STEP_VALUE_BYTES),
+            arguments=self._cutter.value("arguments", arguments, STEP_VALUE_BYTES),
             recovers=recovers.id if recovers else None,
         )
 
@@ -95,8 +95,8 @@ class Step:
         self._end(error)
 
     def _end(self, error: BaseException | None, *used: runs.Usage) -> None:
-        ended_at, capture = datetime.now(UTC), self._capture
-        result = capture.value("result", self.result, STEP_VALUE_BYTES)
+        ended_at, cutter = datetime.now(UTC), self._cutter
+        result = cutter.value("result", self.result, STEP_VALUE_BYTES)
         step = structs.replace(self._start, ended_at=ended_at, result=result)
         # Most steps have none of what follows, and a run may have thousands of steps.
         if error or not (
@@ -104,17 +104,17 @@ class Step:
         ):
             step = structs.replace(
                 step,
-                input_summary=capture.text("input_summary", self.input_summary, STEP_TEXT_BYTES),
-                output_summary=capture.text("output_summary", self.output_summary, STEP_TEXT_BYTES),
-                branch=capture.text("branch", self.branch, STEP_TEXT_BYTES),
-                error=capture.text(
+                input_summary=cutter.text("input_summary", self.input_summary, STEP_TEXT_BYTES),
+                output_summary=cutter.text("output_summary", self.output_summary, STEP_TEXT_BYTES),
+                branch=cutter.text("branch", self.branch, STEP_TEXT_BYTES),
+                error=cutter.text(
                     "error", describe(error) if error else self.error, STEP_TEXT_BYTES
                 ),
             )
         if used or self.input_tokens is not _UNCOUNTED or self.output_tokens is not _UNCOUNTED:
             step = structs.replace(step, usage=usage(self.input_tokens, self.output_tokens, *used))
-        if capture.cut:
-            step = structs.replace(step, truncated=tuple(capture.cut))
+        if cutter.cut:
+            step = structs.replace(step, truncated=tuple(cutter.cut))
         self._record(step)
 
     async def __aenter__(self) -> Self:

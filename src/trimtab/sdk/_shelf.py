@@ -15,7 +15,7 @@ from trimtab.schemas.hashing import digest
 from trimtab.schemas.instances import MOST_LOADED, Loaded
 from trimtab.schemas.runs import Served
 from trimtab.schemas.versions import Content, Experiment, Serving
-from trimtab.sdk.cache import Known
+from trimtab.sdk._cache import Known
 from trimtab.strategies.kinds import RULES
 
 log = logging.getLogger("trimtab.sdk")

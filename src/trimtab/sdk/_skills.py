@@ -10,8 +10,8 @@ from msgspec import structs
 
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.skills import Skill
-from trimtab.sdk.shelf import Choice
-from trimtab.sdk.step import Step
+from trimtab.sdk._shelf import Choice
+from trimtab.sdk._step import Step
 from trimtab.skills import interpreter
 from trimtab.skills.episodes import SKILL_STEP
 from trimtab.skills.interpreter import Outcome, Request

@@ -8,7 +8,7 @@ from trimtab.schemas import runs
 from trimtab.schemas.tracing import valid_traceparent
 
 if TYPE_CHECKING:
-    from trimtab.sdk.run import Run
+    from trimtab.sdk._run import Run
 
 current_run: "ContextVar[Run | None]" = ContextVar("trimtab_run", default=None)
 """Per task and thread, so that concurrent runs that share a client stay apart."""
