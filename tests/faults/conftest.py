@@ -71,8 +71,8 @@ def own_servers(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def under_load(request, tmp_path_factory):
-    """Lends the file's rig to one scenario at a time."""
+def under_load(request, tmp_path_factory, own_servers):
+    """Lends the file's rig to one scenario at a time. It closes rigs before `own_servers` go."""
     keys, settings = (getattr(request.module, name, {}) for name in ("AGENT", "SETTINGS"))
     rigs = {}
 
@@ -100,5 +100,5 @@ def rig(under_load, addresses):
 
 
 @pytest.fixture
-def own_rig(own_servers, under_load):  # In this order, the rig is closed before its servers.
+def own_rig(own_servers, under_load):
     yield from under_load(own_servers.start(), own_servers)
