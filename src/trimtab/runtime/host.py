@@ -25,6 +25,7 @@ _EXIT_SECONDS = 2
 # A batch makes objects by the hundred thousand, and frees them itself. At Python's default of 700,
 # looking among them for cycles takes a quarter of the scorer's time.
 _OBJECTS_PER_COLLECTION = 200_000
+_COLLECTION_SECONDS = 10  # A quiet service would take hours to reach that many.
 
 
 class Host:
@@ -86,6 +87,7 @@ class Host:
         async with self._health, self._resources:
             self._listener = self._resources.enter_context(_listen(self.settings))
             await self._health.enter_async_context(self._endpoints())
+            self.every(_COLLECTION_SECONDS, _collect_garbage)
             self.spawn(start(self))
             await self.stopping.wait()
             self.ready = False
@@ -135,6 +137,10 @@ class Host:
             yield
         finally:
             await runner.cleanup()
+
+
+async def _collect_garbage() -> None:
+    gc.collect()
 
 
 def _listen(settings: Settings) -> socket.socket:

@@ -35,6 +35,7 @@ _USERINFO = re.compile(r"(?<=://)[^\s/]{1,500}(?=@)")
 _SHORTEST_SECRET = 6  # A shorter one would be given away by the words that it blanks out.
 _MESSAGE_LENGTH = 2000
 _FRAMES = 30
+_REPEAT_SECONDS = 10
 _OF_OUR_STATE = RuntimeError, LookupError, ConnectionError
 
 
@@ -42,6 +43,7 @@ def configure(service: str, settings: Settings, environ: Mapping[str, str] = os.
     """Send all that this process logs, warns of or fails to catch to stderr."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter(service, _secrets(settings, environ)))
+    handler.addFilter(Repeats())
     logging.basicConfig(handlers=[handler], force=True)
     logging.getLogger("trimtab").setLevel(settings.log_level.upper())
     logging.captureWarnings(True)
@@ -59,6 +61,23 @@ def about(event: object) -> dict[str, str | None]:
     elif isinstance(event, Decision):
         ids["proposal_id"] = event.proposal
     return ids
+
+
+class Repeats(logging.Filter):
+    """In an outage aiokafka logs a hundred lines a second. This thins out their repeats."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.name.startswith("aiokafka"):
+            return True
+        place = record.pathname, record.lineno
+        if place in self._last and abs(record.created - self._last[place]) < _REPEAT_SECONDS:
+            return False
+        self._last[place] = record.created
+        return True
 
 
 class JsonFormatter(logging.Formatter):

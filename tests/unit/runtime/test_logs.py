@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sqlalchemy.exc import DBAPIError
 
 from trimtab.plugins.loading import PluginError, load
-from trimtab.runtime.logs import JsonFormatter
+from trimtab.runtime.logs import JsonFormatter, Repeats
 from trimtab.schemas.runs import Step
 from trimtab.settings import Settings
 
@@ -125,3 +125,14 @@ fail()
     assert "SECRET" not in output
     assert lines[1]["run_id"] == "run-1"
     assert [each["errors"][0]["error"] for each in lines[2:]] == ["ValueError"] * 3
+
+
+def test_a_line_of_the_kafka_client_is_repeated_only_every_ten_seconds():
+    repeats = Repeats()
+
+    def passes(name, line, at):
+        return repeats.filter(logging.makeLogRecord({"name": name, "lineno": line, "created": at}))
+
+    assert [passes("aiokafka.conn", 1, at) for at in (0, 1, 9, 10)] == [True, False, False, True]
+    assert passes("aiokafka.conn", 2, 10)
+    assert [passes("trimtab.runtime.intake", 1, 10) for _ in range(2)] == [True, True]
