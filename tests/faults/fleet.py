@@ -1,15 +1,9 @@
-"""The services as processes that can be killed, paused and trapped.
-
-Each is `trimtab serve`, forked from a process that has done the imports, which are most of the
-cost of a start.
-"""
+"""The services as processes that can be killed, paused and trapped."""
 
 import http.client
 import multiprocessing
 import os
 import signal
-import sys
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,8 +11,8 @@ import msgspec
 import psutil
 
 from tests.faults import traps
+from tests.support import forked
 from tests.support.waiting import eventually
-from trimtab.cli import main
 
 SERVICES = ("promoter", "scorer", "learner", "executor", "console")
 """Those that consume."""
@@ -30,10 +24,6 @@ WRITES = {
     "scorer": ("runs", "status IS NOT NULL"),
 }
 """The table and the rows by which to know a service's transaction on a batch. Downstream first."""
-
-multiprocessing.set_forkserver_preload(
-    ["pytest", "trimtab.cli.app", "trimtab.cli.stack", *(f"trimtab.{s}.service" for s in SERVICES)]
-)
 
 
 class Fleet:
@@ -138,17 +128,5 @@ class SetTrap:
 
 
 def _serve(stem, variables):
-    os.setsid()  # As `trimtab up` does. Linux shares the processor out by session.
-    threading.Thread(target=_end_with_the_tests, daemon=True).start()
-    log = os.open(stem.with_suffix(".log"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    os.dup2(log, 1)
-    os.dup2(log, 2)
-    os.environ.update(variables)
     traps.install(stem.with_suffix(".trap"), variables["TRIMTAB_PREFIX"])
-    sys.argv = ["trimtab", "serve", stem.name.partition("-")[0]]
-    main()
-
-
-def _end_with_the_tests():
-    multiprocessing.parent_process().join()
-    os._exit(1)
+    forked.serve(stem.name.partition("-")[0], stem.with_suffix(".log"), os.environ | variables)

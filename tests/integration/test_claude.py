@@ -189,7 +189,7 @@ def test_the_judge_scores_its_sample_within_its_cap_and_never_pays_twice(loop, n
 
 
 def shown(loop, run_id, until):
-    return eventually(lambda: until(view := loop.cli("runs", "show", run_id)) and view, 30)
+    return eventually(lambda: until(view := loop.cli("runs", "show", run_id)) and view)
 
 
 def test_the_tool_using_example_reports_its_calls_and_its_tasks_trace_context(loop, name):

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.support.console import BRIEFER, Caller, echoing, issue
-from tests.support.loop import Loop
+from tests.support.loop import ForkedLoop
 from tests.support.waiting import eventually
 
 KEY = bytes(range(32))
@@ -46,7 +46,7 @@ def receiver():
 @pytest.fixture(scope="module")
 def loop(addresses, receiver, tmp_path_factory):
     url = f"http://127.0.0.1:{receiver.server_port}"
-    loop = Loop(
+    loop = ForkedLoop(
         addresses,
         tmp_path_factory.mktemp("console"),
         webhooks=(f"{url}/dead", f"{url}/flaky"),

@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from tests.support import programs
-from tests.support.loop import ROOT, Loop
+from tests.support.loop import ROOT, ForkedLoop
 from tests.support.otlp import invocation, said, span, traces
 from tests.support.waiting import eventually
 from trimtab.schemas.spans import MOST_SPANS
@@ -22,7 +22,7 @@ EXAMPLES = ROOT / "examples"
 
 @pytest.fixture(scope="module")
 def loop(addresses, tmp_path_factory):
-    loop = Loop(addresses, tmp_path_factory.mktemp("loop"))
+    loop = ForkedLoop(addresses, tmp_path_factory.mktemp("loop"))
     try:
         yield loop.start("promoter", "scorer", "console", "gateway")
     finally:
@@ -56,7 +56,7 @@ def shown(loop, run_id, condition=lambda _: True):
         assert condition(run), run
         return run
 
-    return eventually(stored, 30)
+    return eventually(stored)
 
 
 def test_the_pydantic_ai_example_reports_a_scored_run_through_stock_opentelemetry(loop):
@@ -128,8 +128,8 @@ def test_a_canary_counts_every_run_whose_spans_come_apart_and_twice(loop, name):
         assert (evidence.get("canary") or {}).get("units") == 20
         return True
 
-    eventually(counted, 30)
-    eventually(lambda: not loop.sql("SELECT id FROM spans WHERE agent = $1", name), 30)
+    eventually(counted)
+    eventually(lambda: not loop.sql("SELECT id FROM spans WHERE agent = $1", name))
 
 
 def test_a_late_span_joins_its_run_and_one_sent_for_another_agent_does_not(loop, name):
@@ -184,6 +184,6 @@ def test_a_gateway_that_waits_for_its_ledger_asks_senders_to_try_again(own_loop)
             with contextlib.suppress(httpx.ConnectError):
                 return httpx.post(f"http://127.0.0.1:{port}/v1/traces", json={}, trust_env=False)
 
-        reply = eventually(answer, 30)
+        reply = eventually(answer)
 
     assert (reply.status_code, reply.headers["Retry-After"]) == (503, "1")

@@ -24,7 +24,7 @@ def started(loop, name, keys):
 
 def learned(loop, name, *phases):
     query = "SELECT id FROM proposals WHERE agent = $1 ORDER BY created_at"
-    return loop.proposal_in(eventually(lambda: loop.sql(query, name), 30)[0]["id"], *phases)
+    return loop.proposal_in(eventually(lambda: loop.sql(query, name))[0]["id"], *phases)
 
 
 def serves(agent, strategy, version):
@@ -32,13 +32,13 @@ def serves(agent, strategy, version):
         with agent.run(dry_run=True) as run:
             return run.served(strategy).version == version
 
-    eventually(served, 30)
+    eventually(served)
 
 
 def scored(loop, name, verifier, runs):
     query = """SELECT s.* FROM scores s JOIN runs r ON (r.id, r.agent) = (s.run_id, s.agent)
                WHERE s.agent = $1 AND verifier = $2 AND r.live"""
-    eventually(lambda: len(loop.sql(query, name, verifier)) == runs, 30)
+    eventually(lambda: len(loop.sql(query, name, verifier)) == runs)
     return loop.sql(query, name, verifier)
 
 
@@ -91,7 +91,7 @@ def test_a_verifier_changes_by_agreement_and_approval_and_its_scores_stay_apart(
     verifier.simulate(agent)
     [first] = {row["verifier_version"] for row in scored(loop, name, "cited", 300)}
     given = "SELECT 1 FROM feedback WHERE agent = $1"
-    eventually(lambda: len(loop.sql(given, name)) == 300, 30)
+    eventually(lambda: len(loop.sql(given, name)) == 300)
     canary = loop.propose(name, "tone", "Be brief and kind.")
     loop.proposal_in(canary, "canary")
 
@@ -110,14 +110,14 @@ def test_a_verifier_changes_by_agreement_and_approval_and_its_scores_stay_apart(
         with agent.run() as run:
             run.output = "See https://example.com"
         query = "SELECT * FROM scores WHERE run_id = $1"
-        [row] = eventually(lambda: loop.sql(query, run.id), 30)
+        [row] = eventually(lambda: loop.sql(query, run.id))
         return row["value"], row["verifier_version"] == first
 
-    eventually(lambda: score_of_a_link() == (1, False), 30)
+    eventually(lambda: score_of_a_link() == (1, False))
     loop.apply(name, keys)
     assert loop.decisions(name, "unchanged")
     loop.cli("rollback", name, "citation")
-    eventually(lambda: score_of_a_link() == (0, True), 30)
+    eventually(lambda: score_of_a_link() == (0, True))
 
 
 @pytest.fixture
@@ -138,7 +138,7 @@ def test_a_verifier_that_only_scores_higher_is_found_worse(loop, name, lenient_c
             step.result = "a full and careful answer" if good else "no"
         agent.feedback(run.id, "good", good)
     given = "SELECT 1 FROM feedback WHERE agent = $1"
-    eventually(lambda: len(loop.sql(given, name)) == 40, 30)
+    eventually(lambda: len(loop.sql(given, name)) == 40)
     scored(loop, name, "thorough", 40)
 
     proposed = loop.propose(name, "thorough", {"settings": {"words": 0}})

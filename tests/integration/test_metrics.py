@@ -35,7 +35,7 @@ def apply(loop, name, keys=AGENT):
         kafka.send("traces", "instance_report", report(name, "probe", environment="staging"))
         return f'dropped_events_total{{agent="{name}"}}' in scrape(loop.services.address("scorer"))
 
-    eventually(known, 30)
+    eventually(known)
     return kafka
 
 
@@ -63,8 +63,8 @@ def test_a_redelivery_counts_nothing_and_made_up_agents_share_one_series(loop, n
         kafka.send("runs", "run", *runs, *made_up, plain.run(name, "dry", dry_run=True))
         kafka.send("feedback", "feedback", *liked)
 
-    eventually(lambda: total(loop, "scorer", "trimtab_score_coverage_ratio", agent=name) == 0.5, 30)
-    eventually(lambda: total(loop, "scorer", "trimtab_consumer_lag_events") == 0, 30)
+    eventually(lambda: total(loop, "scorer", "trimtab_score_coverage_ratio", agent=name) == 0.5)
+    eventually(lambda: total(loop, "scorer", "trimtab_consumer_lag_events") == 0)
     assert total(loop, "scorer", "trimtab_score_mean", agent=name, arm="none") == 0.5
     assert total(loop, "scorer", "trimtab_runs_total", agent=name) == 20
     assert total(loop, "scorer", "trimtab_run_duration_seconds_count", agent=name) == 20
@@ -94,7 +94,7 @@ def test_an_experiment_shows_each_arm_and_a_skewed_split(loop, name):
     )
     loop.propose(name, "system", "Write a short briefing.")
     query = "SELECT record->'experiment'->>'id' FROM lineages WHERE agent = $1"
-    experiment = eventually(lambda: loop.sql(query, name)[0][0], 30)
+    experiment = eventually(lambda: loop.sql(query, name)[0][0])
 
     for arm, count, likes in (("control", 100, 50), ("candidate", 100, 20)):
         given = {"system": {"version": 1, "experiment": experiment, "arm": arm, "share": 0.05}}
@@ -106,8 +106,8 @@ def test_an_experiment_shows_each_arm_and_a_skewed_split(loop, name):
     def mean(arm):
         return total(loop, "scorer", "trimtab_score_mean", agent=name, arm=arm)
 
-    eventually(lambda: (mean("control"), mean("candidate")) == (0.5, 0.2), 30)
-    eventually(lambda: total(loop, "promoter", "trimtab_split_skewed", agent=name), 30)
+    eventually(lambda: (mean("control"), mean("candidate")) == (0.5, 0.2))
+    eventually(lambda: total(loop, "promoter", "trimtab_split_skewed", agent=name))
     assert total(loop, "promoter", "trimtab_proposals", agent=name, phase="canary") == 1
 
 
@@ -116,7 +116,7 @@ def test_the_gates_rollback_is_told_apart_from_a_persons_promotion(loop, name):
     loop.apply(name, keys)
     agent = loop.embed(name, keys)
     loop.cli("approve", loop.propose(name, "system", "Write a dull briefing."))
-    eventually(lambda: served(agent).experiment, 30)
+    eventually(lambda: served(agent).experiment)
 
     for _ in range(300):
         with agent.run() as run:
@@ -125,7 +125,7 @@ def test_the_gates_rollback_is_told_apart_from_a_persons_promotion(loop, name):
     def reading(metric, actor):
         return total(loop, "promoter", f"trimtab_{metric}", agent=name, actor=actor)
 
-    eventually(lambda: reading("rollbacks_total", "gate") == 1, 30)
+    eventually(lambda: reading("rollbacks_total", "gate") == 1)
     assert (reading("promotions_total", "person"), reading("rollbacks_total", "person")) == (1, 0)
     assert reading("last_rollback_timestamp_seconds", "gate") > 0
     assert total(loop, "promoter", "trimtab_active_version", agent=name) == 1
@@ -145,8 +145,8 @@ def test_status_lists_who_serves_what_until_they_fall_silent(loop, name):
     )
 
     expected = {"stale": "behind", "old-code": "incompatible", "held": "pinned"}
-    eventually(lambda: expected.items() <= instances(loop, name).items(), 30)
-    eventually(lambda: total(loop, "scorer", "trimtab_instances", agent=name, state="current"), 30)
+    eventually(lambda: expected.items() <= instances(loop, name).items())
+    eventually(lambda: total(loop, "scorer", "trimtab_instances", agent=name, state="current"))
     assert total(loop, "scorer", "trimtab_instances", agent=name, state="behind") == 1
     assert "system=2" in loop.screen("status", name)
 
@@ -163,13 +163,13 @@ def test_drops_are_counted_once_across_reports_and_restarts(loop, name):
     first, second = report(name, "web", dropped=3), report(name, "web", dropped=5)
     for sent in (first, second, first, second):
         kafka.send("traces", "instance_report", sent, key="web")
-    eventually(lambda: dropped() == 5, 30)
+    eventually(lambda: dropped() == 5)
     kafka.send("traces", "instance_report", report(name, "web", started=60, dropped=2), key="web")
-    eventually(lambda: dropped() == 7, 30)
+    eventually(lambda: dropped() == 7)
 
     cramped = Agent(name, settings=structs.replace(loop.settings, buffer_bytes=1))
     cramped.feedback("run", "liked", True)
-    eventually(lambda: dropped() == 8, 30)
+    eventually(lambda: dropped() == 8)
     cramped.close()
 
 
@@ -183,10 +183,10 @@ def test_logs_are_json_with_ids_and_without_content(loop, name):
         lines = map(json.loads, loop.logs()[service].splitlines())
         return next((each for each in lines if fields.items() <= each.items()), None)
 
-    failure = eventually(lambda: line("executor", run_id=task["id"]), 30)
+    failure = eventually(lambda: line("executor", run_id=task["id"]))
     assert failure["errors"][0]["error"] == "ValueError"
     assert failure["errors"][0]["frames"][-1].endswith("in misbehave")
-    eventually(lambda: line("promoter", proposal_id=proposal, message="Sent proposed"), 30)
+    eventually(lambda: line("promoter", proposal_id=proposal, message="Sent proposed"))
     everything = "".join(loop.logs().values())
     assert "no such order" not in everything
     assert "confidential" not in everything

@@ -41,18 +41,18 @@ def test_steady_traffic_fires_nothing_and_a_fall_fires_the_drift_alert(own_loop,
     loop.apply(name, AGENT)
     agent = loop.embed(name, AGENT)
     loop.cli("approve", loop.propose(name, "system", "Write a short briefing."))
-    eventually(lambda: served(agent).version == 2, 30)
-    eventually(lambda: prometheus.value("sum(up)") == len(CONSUMERS) + 1, 30)
+    eventually(lambda: served(agent).version == 2)
+    eventually(lambda: prometheus.value("sum(up)") == len(CONSUMERS) + 1)
 
     for _ in range(3):
         work(loop, agent, 200, failing=1)
     judged = "SELECT sum(scores) FROM series WHERE read_through = latest"
-    eventually(lambda: loop.sql(judged)[0][0] == 600, 30)
+    eventually(lambda: loop.sql(judged)[0][0] == 600)
     since = time.time()
-    eventually(lambda: prometheus.value("min(trimtab_watermark_timestamp_seconds)") > since + 3, 30)
+    eventually(lambda: prometheus.value("min(trimtab_watermark_timestamp_seconds)") > since + 3)
 
     # Not even pending, once the SDK has reported the new version.
-    eventually(lambda: prometheus.alerts() == [], 30)
+    eventually(lambda: prometheus.alerts() == [])
     assert prometheus.query('count_over_time(ALERTS{alertstate="firing"}[1h])') == []
     assert {rule["health"] for rule in prometheus.rules()} == {"ok"}
     failed = [count for _, count in prometheus.query('trimtab_runs_total{status="failed"}')]
@@ -61,11 +61,11 @@ def test_steady_traffic_fires_nothing_and_a_fall_fires_the_drift_alert(own_loop,
     assert prometheus.value("max(trimtab_score_coverage_ratio)") == 1
     assert prometheus.value("trimtab_active_version") == 2
     assert prometheus.value('trimtab_promotions_total{actor="person"}') == 1
-    eventually(lambda: prometheus.value("max(trimtab_consumer_lag_events)") == 0, 30)
+    eventually(lambda: prometheus.value("max(trimtab_consumer_lag_events)") == 0)
 
     work(loop, agent, 200, failing=6)
 
-    [alert] = eventually(prometheus.alerts, 30)
+    [alert] = eventually(prometheus.alerts)
     assert alert["state"] == "firing"
     assert alert["labels"] == {
         "alertname": "TrimtabQualityDrift",
@@ -79,7 +79,7 @@ def test_steady_traffic_fires_nothing_and_a_fall_fires_the_drift_alert(own_loop,
 
     loop.propose(name, "system", "Write a very short briefing.")
     plain.PlainKafka(loop.settings).send("runs", "run", {"id": "unreadable"})
-    eventually(lambda: prometheus.query('ALERTS{alertname="TrimtabDeadLetters"}'), 30)
+    eventually(lambda: prometheus.query('ALERTS{alertname="TrimtabDeadLetters"}'))
     check_queries(prometheus)
     for service in CONSUMERS:
         exposed = scrape(loop.services.address(service))
@@ -91,7 +91,7 @@ def check_queries(prometheus):
         assert {title for title, query in panels() if not prometheus.query(query)} == IDLE_PANELS
         return True
 
-    eventually(all_have_data, 30)
+    eventually(all_have_data)
     scalers = yaml.safe_load_all((DEPLOY / "kubernetes/scaling/scalers.yaml").read_text())
     for scaler in scalers:
         [trigger] = scaler["spec"]["triggers"]

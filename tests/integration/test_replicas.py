@@ -8,7 +8,7 @@ import asyncpg
 import pytest
 
 from tests.support import plain_kafka as plain
-from tests.support.loop import CONSUMERS, Loop
+from tests.support.loop import CONSUMERS, ForkedLoop
 from tests.support.offsets import members, unread
 from tests.support.waiting import eventually
 
@@ -29,7 +29,7 @@ def group_of(service, agent):
 
 @pytest.fixture(scope="module")
 def doubled(addresses, tmp_path_factory):
-    loop = Loop(addresses, tmp_path_factory.mktemp("doubled"))
+    loop = ForkedLoop(addresses, tmp_path_factory.mktemp("doubled"))
     try:
         loop.start()
         for service in CONSUMERS:

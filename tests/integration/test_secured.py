@@ -13,7 +13,7 @@ from aiokafka.errors import TopicAuthorizationFailedError
 from msgspec import structs
 
 from tests.support.commands import trimtab, trimtab_json
-from tests.support.loop import CONSUMERS, Loop, sql
+from tests.support.loop import CONSUMERS, ForkedLoop, sql
 from tests.support.offsets import members
 from tests.support.otlp import invocation, traces
 from tests.support.secured import WAYS, Secured
@@ -32,7 +32,7 @@ AGENT = {
 EXECUTABLE = AGENT | {"entrypoint": "tests.support.agents:echo"}
 
 
-class SecuredLoop(Loop):
+class SecuredLoop(ForkedLoop):
     """Its own settings are the broker's superuser's. `role` gives anyone else's."""
 
     def __init__(self, servers, home):

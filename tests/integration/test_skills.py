@@ -33,7 +33,7 @@ def skill_in(loop, agent, skill, status):
         assert found.get(skill, {}).get("status") == status, found
         return found[skill]
 
-    return eventually(reached, 30)
+    return eventually(reached)
 
 
 def import_(loop, agent, skill, status=0):
@@ -72,7 +72,7 @@ def test_a_mined_skill_cuts_steps_per_task_and_keeps_the_success_rate(loop, name
     assert shop.work(agent, 5).steps_per_task > 3
 
     loop.cli("approve", proposal["id"])
-    eventually(lambda: serving(agent, SKILL) == 2, 30)
+    eventually(lambda: serving(agent, SKILL) == 2)
     loop.apply(name, SHOP | {"description": "Applying again leaves skills alone."})
     after = shop.work(agent)
     assert before.steps_per_task > 4 > 2 > after.steps_per_task
@@ -83,7 +83,7 @@ def test_a_mined_skill_cuts_steps_per_task_and_keeps_the_success_rate(loop, name
         assert found.get("trimtab_skill_reuse_ratio", 0) > 0.4, found
         return found
 
-    metrics = eventually(measured, 30)
+    metrics = eventually(measured)
     assert metrics["trimtab_skill_success_ratio"] == 1
     assert metrics["trimtab_skill_steps_per_task"] < before.steps_per_task - 1
     assert min(metrics["trimtab_skill_tokens_saved"], metrics["trimtab_skill_patterns_per_run"]) > 0
@@ -94,21 +94,21 @@ def test_a_mined_skill_cuts_steps_per_task_and_keeps_the_success_rate(loop, name
     assert path in loop.cli("skills", "export", name, SKILL, "--to", tmp_path, status=1)["error"]
 
     loop.cli("rollback", name, f"skill-{SKILL}")
-    eventually(lambda: not serving(agent, SKILL), 30)
+    eventually(lambda: not serving(agent, SKILL))
     assert shop.work(agent) == before
     readable = [email for email in list(shop.CUSTOMERS)[:100] if reserve_draw(name, email) >= 0.2]
     early = set(readable) & set(list(shop.CUSTOMERS)[:5])
-    eventually(lambda: runs_mined(loop, name) == 3 * len(readable) + len(early), 30)
+    eventually(lambda: runs_mined(loop, name) == 3 * len(readable) + len(early))
     assert len(loop.cli("proposals", "list", name, "--all")) == 1
 
 
 def test_runs_count_once_across_a_killed_learner_and_two_replicas(own_loop, name):
-    loop = own_loop().start("scorer", "promoter", "learner")
+    loop = own_loop(session_seconds=2).start("scorer", "promoter", "learner")
     declared = keys(SHOP["skills"]["tools"])
     loop.apply(name, declared)
     agent = loop.embed(name, declared)
     shop.work(agent, 8)
-    eventually(lambda: runs_mined(loop, name) == 8, 30)
+    eventually(lambda: runs_mined(loop, name) == 8)
     (found, *_) = loop.cli("skills", "list", name)["patterns"]
     assert (found["verdict"], "of the evidence needed" in found["reason"]) == ("defer", True)
 
@@ -117,7 +117,7 @@ def test_runs_count_once_across_a_killed_learner_and_two_replicas(own_loop, name
     loop.start_replica("learner")
     loop.start_replica("learner")
     skill_in(loop, name, SKILL, "proposed")
-    eventually(lambda: runs_mined(loop, name) == 308, 30)
+    eventually(lambda: runs_mined(loop, name) == 308)
     patterns = loop.cli("skills", "list", name)["patterns"]
     kept = {found["verdict"]: found["support"] for found in patterns if found["name"] == SKILL}
     assert (kept["accept"], "defer" in kept) == (308, True)
@@ -147,7 +147,7 @@ def test_one_run_is_enough_when_a_person_asks(loop, name):
         with agent.run(id=run_id, unit=email, input=email) as run:
             shop.answer(run, "", email)
     for run_id in (name, f"{name}-reserved"):
-        eventually(lambda run_id=run_id: loop.cli("runs", "show", run_id)["steps"], 30)
+        eventually(lambda run_id=run_id: loop.cli("runs", "show", run_id)["steps"])
     refusal = loop.cli("skills", "learn", f"{name}-reserved", status=1)
     assert "kept for evaluation" in refusal["error"]
     proposal = loop.proposal_in(loop.cli("skills", "learn", name)["proposal"], "waiting")
@@ -186,7 +186,7 @@ def tracker(loop, name, declared, skill, track):
     agent.tool(lambda order_id: {"parcel": {"code": "P1"}}, "get_order")
     for tool in skill.scope[2:]:
         agent.tool(track, tool)
-    eventually(lambda: serving(agent, skill.name), 30)
+    eventually(lambda: serving(agent, skill.name))
     return agent
 
 
@@ -200,22 +200,22 @@ def use(agent, skill, times):
 def test_a_failing_skill_is_escalated_then_shortened_and_once_unused_archived(loop, name):
     agent = tracker(loop, name, keys(READS), TRACKING, lambda code: 1 / 0)
     assert use(agent, TRACKING, 10).status == "failed"
-    (decision,) = eventually(lambda: loop.decisions(name, "escalated"), 30)
+    (decision,) = eventually(lambda: loop.decisions(name, "escalated"))
     assert (decision["version"], "0 of its last 10" in decision["reason"]) == (2, True)
 
     def open_proposal():
         return loop.cli("skills", "show", name, TRACKING.name)["proposal"]
 
-    loop.cli("approve", eventually(open_proposal, 30))
-    eventually(lambda: serving(agent, TRACKING.name) == 3, 30)
+    loop.cli("approve", eventually(open_proposal))
+    eventually(lambda: serving(agent, TRACKING.name) == 3)
     assert use(agent, TRACKING, 1).status == "succeeded"
 
     loop.apply(name, keys(READS, thresholds={"archive_after": "1ms"}))
-    loop.cli("approve", eventually(lambda: agent.run().finish() or open_proposal(), 30))
+    loop.cli("approve", eventually(lambda: agent.run().finish() or open_proposal()))
     assert (
         skill_in(loop, name, TRACKING.name, "archived")["skill"]["lineage"]["origin"] == "refined"
     )
-    eventually(lambda: use(agent, TRACKING, 1).status == "refused", 30)
+    eventually(lambda: use(agent, TRACKING, 1).status == "refused")
 
 
 @pytest.mark.parametrize("risk", ["low", "medium"])
@@ -232,7 +232,7 @@ def test_a_mature_skill_is_offered_and_at_medium_risk_only_once_acknowledged(loo
     loop.apply(receiver, declared)
     use(tracker(loop, name, declared, skill, lambda code: "in transit"), skill, 10)
     if risk == "medium":
-        (request,) = eventually(lambda: loop.decisions(name, "share_requested"), 30)
+        (request,) = eventually(lambda: loop.decisions(name, "share_requested"))
         assert request["receiver"] == receiver
         assert loop.cli("skills", "list", receiver)["skills"] == []
         loop.cli("skills", "acknowledge", name, skill.name, receiver)

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from tests.support.loop import Loop
+from tests.support.loop import ForkedLoop
 from trimtab.stack.infrastructure import Infrastructure
 
 
@@ -22,7 +22,7 @@ def addresses(tmp_path_factory):
 @pytest.fixture(scope="module")
 def shared_loop(addresses, tmp_path_factory):
     """One for each file: the timers of every earlier test's agents would slow all later ones."""
-    loop = Loop(addresses, tmp_path_factory.mktemp("loop"))
+    loop = ForkedLoop(addresses, tmp_path_factory.mktemp("loop"))
     try:
         yield loop.start()
     finally:
@@ -44,7 +44,7 @@ def own_loop(addresses, tmp_path):
     def make(**settings):
         home = tmp_path / f"loop{len(made)}"
         home.mkdir()
-        made.append(Loop(addresses, home, **settings))
+        made.append(ForkedLoop(addresses, home, **settings))
         return made[-1]
 
     yield make
@@ -62,7 +62,7 @@ def pytest_runtest_makereport(item):
     """A failure shows the end of each service's log."""
     report = yield
     loop = getattr(item, "funcargs", {}).get("loop")
-    if report.failed and isinstance(loop, Loop):
+    if report.failed and isinstance(loop, ForkedLoop):
         for service, log in loop.logs().items():
             report.sections.append((f"{service} log", log[-2500:]))
     return report

@@ -11,6 +11,7 @@ import yaml
 
 from tests.support.claude import KEY, MessagesServer
 from tests.support.commands import trimtab, trimtab_json
+from tests.support.forked import ForkedProcesses
 from tests.support.waiting import eventually
 from trimtab.bus import clients
 from trimtab.sdk import Agent
@@ -36,6 +37,8 @@ def sql(database, query, *arguments):
 
 
 class Loop:
+    launcher = Processes
+
     def __init__(self, addresses, home, **settings):
         name = f"t{uuid.uuid4().hex[:10]}"
         sql(addresses.database, f"CREATE DATABASE {name}")
@@ -63,7 +66,7 @@ class Loop:
         if self.settings.claude_url:  # For agents' own clients.
             self._for_claude["ANTHROPIC_BASE_URL"] = self.settings.claude_url
         self.env = as_variables(self.settings) | self._for_claude
-        self.processes = Processes(home / "processes")
+        self.processes = self.launcher(home / "processes")
         self.services = Services(home, self.processes)
         self._agents = []
 
@@ -148,3 +151,9 @@ class Loop:
     def decisions(self, agent, kind):
         found = self.cli("decisions", "list", agent, "--limit", 1000)
         return [decision for decision in found if decision["kind"] == kind]
+
+
+class ForkedLoop(Loop):
+    """Quicker to start. Its services share memory, so it is not for measuring."""
+
+    launcher = ForkedProcesses

@@ -75,8 +75,7 @@ class Processes:
                     f"Could not start {name}: {error}. Check that {argv[0]} can be run."
                 ) from error
         try:
-            birth = _birth(psutil.Process(child.pid))
-            files.save(self._record_path(name), _Record(child.pid, birth, stop_signal, log_offset))
+            self._remember(name, child.pid, stop_signal, log_offset)
         except BaseException:
             child.kill()  # Without a record, nothing could stop it later.
             raise
@@ -131,6 +130,10 @@ class Processes:
         _kill(everyone)
         for name in names:
             self._record_path(name).unlink(missing_ok=True)
+
+    def _remember(self, name: str, pid: int, stop_signal: int, log_offset: int) -> None:
+        birth = _birth(psutil.Process(pid))
+        files.save(self._record_path(name), _Record(pid, birth, stop_signal, log_offset))
 
     def _record_path(self, name: str) -> Path:
         return self._folder / f"{name}.json"
