@@ -146,9 +146,12 @@ def test_status_lists_who_serves_what_until_they_fall_silent(loop, name):
 
     expected = {"stale": "behind", "old-code": "incompatible", "held": "pinned"}
     eventually(lambda: expected.items() <= instances(loop, name).items())
-    eventually(lambda: total(loop, "scorer", "trimtab_instances", agent=name, state="current"))
-    assert total(loop, "scorer", "trimtab_instances", agent=name, state="behind") == 1
-    assert "system=2" in loop.screen("status", name)
+    eventually(lambda: "system=2" in loop.screen("status", name))
+
+    def counted(state):
+        return total(loop, "scorer", "trimtab_instances", agent=name, state=state)
+
+    eventually(lambda: counted("current") and counted("behind") == 1)
 
     loop.sql("UPDATE instances SET seen_at = now() - interval '2 min' WHERE agent = $1", name)
     assert "stale" not in instances(loop, name)

@@ -11,9 +11,8 @@ from trimtab.stack import files
 from trimtab.stack.processes import Processes
 from trimtab.stack.services import SERVICES
 
-multiprocessing.set_forkserver_preload(
-    ["pytest", "trimtab.cli.app", "trimtab.cli.stack", *(f"trimtab.{s}.service" for s in SERVICES)]
-)
+_LOADED = "pytest", "anthropic", "trimtab.cli.app", "trimtab.cli.stack"
+multiprocessing.set_forkserver_preload([*_LOADED, *(f"trimtab.{s}.service" for s in SERVICES)])
 
 
 class ForkedProcesses(Processes):
