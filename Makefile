@@ -1,6 +1,6 @@
 PYTHON ?= python3
 REPEAT ?= 1
-LANES ?= 3
+LANES ?= 1
 MINUTES ?= 20
 BIN := .venv/bin
 UV := $(BIN)/uv --quiet
