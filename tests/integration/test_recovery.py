@@ -1,12 +1,14 @@
 import asyncio
+import contextlib
 
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from tests.support import plain_kafka as plain
-from tests.support.loop import sql
+from tests.support.loop import ForkedLoop, sql
 from tests.support.serving import served
 from tests.support.waiting import eventually
+from trimtab.stack.infrastructure import Infrastructure
 from trimtab.store.engine import open_ledger
 from trimtab.store.tables import metadata
 
@@ -63,3 +65,38 @@ def test_agents_follow_a_ledger_that_was_restored_from_a_backup(own_loop, name):
 
     eventually(lambda: served(agent).version == 1)
     assert len(loop.decisions(name, "generation_started")) == 1
+
+
+def test_running_and_restarted_agents_follow_a_local_stack_that_was_wiped(tmp_path, name):
+    servers = Infrastructure(tmp_path / "servers")
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(servers.destroy)
+
+        def up():
+            loop = ForkedLoop(servers.start(), tmp_path, prefix="wiped.")
+            cleanup.callback(loop.stop)
+            loop.start("promoter", "scorer").apply(name, AGENT)
+            return loop
+
+        old = up()
+        old.cli("approve", old.propose(name, "system", "Write a sharp briefing."))
+        running = old.embed(name, AGENT)
+        eventually(lambda: served(running).version == 2)
+        with running.run(id="before"):
+            pass
+        assert running.flush(30)
+        [cache] = tmp_path.glob("cache/*.json")
+        stale = eventually(lambda: b"sharp" in (kept := cache.read_bytes()) and kept)
+
+        old.services.stop()
+        servers.destroy()
+        with running.run(id="meanwhile"):
+            pass
+        new = up()
+
+        eventually(lambda: served(running).version == 1)
+        live = "SELECT id FROM runs WHERE live"
+        eventually(lambda: [run_id for [run_id] in new.sql(live)] == ["meanwhile"])
+        running.close()
+        cache.write_bytes(stale)
+        assert served(new.embed(name, AGENT)).version == 1

@@ -80,12 +80,15 @@ class Infrastructure:
                 self.processes.stop(*_NAMES)
 
     def destroy(self) -> None:
-        """Stop both and delete their data, wherever it is. The download cache stays."""
+        """Stop both and delete their data, wherever it is.
+
+        The download cache stays. So do the ports, at which running agents look for the next stack.
+        """
         with self._turn():
             self.processes.stop(*_NAMES)
             self._kafka.delete()
             self._postgres.delete()
-            for path in (self._addresses_file, self._ports_file, *map(self.processes.log, _NAMES)):
+            for path in (self._addresses_file, *map(self.processes.log, _NAMES)):
                 path.unlink(missing_ok=True)
 
     @contextmanager

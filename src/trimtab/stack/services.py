@@ -13,6 +13,7 @@ from trimtab.schemas.hashing import digest
 from trimtab.settings import Settings
 from trimtab.settings.sources import as_variables
 from trimtab.stack import files
+from trimtab.stack.errors import StackError
 from trimtab.stack.ports import LOOPBACK, free_port
 from trimtab.stack.processes import Processes
 
@@ -80,9 +81,13 @@ class Services:
         self._processes.stop(*SERVICES)
 
     def forget(self) -> None:
-        """Drop their ports and allowed imports, and their logs."""
-        for path in (self._file, *map(self._processes.log, SERVICES)):
-            path.unlink(missing_ok=True)
+        """Drop their allowed imports and their logs. Their ports stay, since clients know them."""
+        try:
+            files.save(self._file, Launched(self.launched.ports))
+        except StackError:  # It is damaged.
+            self._file.unlink()
+        for service in SERVICES:
+            self._processes.log(service).unlink(missing_ok=True)
 
     def address(self, name: str) -> str | None:
         running = self._processes.running(name)
