@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import os
 import signal
@@ -14,7 +13,7 @@ from typing import Any, TypeVar
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from trimtab.runtime import logs
+from trimtab.runtime import logs, memory
 from trimtab.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -22,10 +21,6 @@ T = TypeVar("T")
 
 _GRACE_SECONDS = 10
 _EXIT_SECONDS = 2
-# A batch makes objects by the hundred thousand, and frees them itself. At Python's default of 700,
-# looking among them for cycles takes a quarter of the scorer's time.
-_OBJECTS_PER_COLLECTION = 200_000
-_COLLECTION_SECONDS = 10  # A quiet service would take hours to reach that many.
 
 
 class Host:
@@ -87,7 +82,7 @@ class Host:
         async with self._health, self._resources:
             self._listener = self._resources.enter_context(_listen(self.settings))
             await self._health.enter_async_context(self._endpoints())
-            self.every(_COLLECTION_SECONDS, _collect_garbage)
+            self.every(memory.RELEASE_SECONDS, memory.release)
             self.spawn(start(self))
             await self.stopping.wait()
             self.ready = False
@@ -139,10 +134,6 @@ class Host:
             await runner.cleanup()
 
 
-async def _collect_garbage() -> None:
-    gc.collect()
-
-
 def _listen(settings: Settings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     listener = socket.create_server((settings.host, settings.port), family=family)
@@ -155,7 +146,7 @@ def serve(
 ) -> bool:
     """Run a service as this process. Returns whether it stopped cleanly."""
     logs.configure(name, settings)
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    memory.collect_seldom()
 
     async def main() -> bool:
         clean = await Host(name, settings).run(start)
