@@ -47,9 +47,11 @@ class Install:
         return cls(folder)
 
     def run(self, program, *arguments, env=None):
+        # Unlike pip, uv compiles nothing. Without bytecode, every process would do it all again.
+        own = {"TRIMTAB_HOME": str(self.folder / "home"), "PYTHONDONTWRITEBYTECODE": ""}
         return subprocess.run(
             [self.folder / "venv" / "bin" / program, *arguments],
-            env={**os.environ, "TRIMTAB_HOME": str(self.folder / "home"), **(env or {})},
+            env={**os.environ, **own, **(env or {})},
             cwd=self.folder,
             capture_output=True,
             text=True,
