@@ -82,7 +82,8 @@ def test_agents_start_while_kafka_is_down_with_and_without_their_cache(own_rig, 
     rig.wait_for_progress()
     rig.kill_server("kafka")
     with Embedded(rig, used) as cached, Embedded(rig, fresh) as uncached:
-        assert cached.serve(20) == active > 1
+        # The watch holds a tenth of the runs back, on the version before.
+        assert max(cached.serve() for _ in range(20)) == active > 1
         assert uncached.serve(20) == 0
 
         rig.start_servers()

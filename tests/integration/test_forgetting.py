@@ -73,7 +73,7 @@ def test_erasing_a_unit_leaves_its_content_in_no_table_version_or_cache(loop, na
     eventually(lambda: loop.sql("SELECT FROM decisions WHERE cause = $1", name))
     for service in ("scorer", "learner"):
         loop.sql(f"INSERT INTO {service}_replies VALUES ($1, $2, now())", name, secret)
-    before = served(agent, "queues")
+    before = served(agent, "queues", unit="bo")
     scores = loop.sql("SELECT run_id, value FROM scores WHERE agent = $1 ORDER BY 1", name)
     assert tables_holding(loop, secret) >= {
         *("runs", "traces", "feedback", "kept_runs", "evaluation_cases", "versions")
@@ -86,7 +86,7 @@ def test_erasing_a_unit_leaves_its_content_in_no_table_version_or_cache(loop, na
     assert tables_holding(loop, other) >= {"runs", "traces", "feedback", "versions"}
     assert loop.sql("SELECT run_id, value FROM scores WHERE agent = $1 ORDER BY 1", name) == scores
     eventually(lambda: served(agent, "queues").epoch > before.epoch)
-    with agent.run(dry_run=True) as run:
+    with agent.run(dry_run=True, unit="bo") as run:
         assert [example.text for example in run.routing("queues").routes["billing"].examples] == [
             other
         ]
