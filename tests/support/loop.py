@@ -93,7 +93,7 @@ class Loop:
 
     def stop(self):
         self.close_agents()
-        self.processes.stop(*self.processes.names(), timeout=10)
+        self.processes.stop(*self.processes.names(), timeout=1)  # Their work no longer matters.
         self.claude.close()
 
     def close_agents(self):
