@@ -44,6 +44,8 @@ def test_a_row_that_commits_after_later_rows_have_left_is_still_sent(rig):
 
     rig.fleet.start("scorer-2")
     rig.wait_for_members(2, "scorer")
+    # Both get a batch from before the rebalance, and the second would wait for the held one's rows.
+    topics.wait_until_read(rig.settings, "scorer", "runs", "traces", "feedback")
     slow = rig.fleet.trap("scorer", "commit", "scorer_outbox", "hold")
     early = slow.wait()
     after = f"position > {early.row['position']}"
