@@ -84,8 +84,9 @@ class Rig:
         return eventually(lambda: self.loop.sql(query, str(catch.transaction))[0][0])
 
     def wait_for_progress(self):
-        """Until more tasks have run, more scores are in windows, and more has been decided."""
+        """Until executors and the SDK have run more, and more is in windows and decided."""
         query = """SELECT (SELECT count(*) FROM runs WHERE id LIKE 'task-%' AND status IS NOT NULL),
+            (SELECT count(*) FROM runs WHERE id LIKE 'run-%' AND status IS NOT NULL),
             (SELECT coalesce(sum(scores), 0) FROM series), (SELECT count(*) FROM decisions)"""
         [before] = self.loop.sql(query)
         eventually(lambda: all(map(lambda a, b: a > b, self.loop.sql(query)[0], before)))
