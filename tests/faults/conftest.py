@@ -19,12 +19,9 @@ the fault happened, mends what an operator would mend, and ends with `rig.check(
 - A scenario marked `long` runs only with `--rounds N`, which `make faults` gives.
 """
 
-import os
-
 import pytest
 
 from tests.faults.rig import Rig
-from trimtab.stack.infrastructure import Infrastructure
 
 
 def pytest_addoption(parser):
@@ -60,14 +57,6 @@ def pytest_runtest_makereport(item):
             for service, log in rig.loop.logs().items():
                 report.sections.append((f"{service} log", log[-3000:]))
     return report
-
-
-@pytest.fixture(scope="module")
-def own_servers(tmp_path_factory):
-    mirror = os.environ.get("TRIMTAB_MAVEN_MIRROR")
-    servers = Infrastructure(tmp_path_factory.mktemp("servers"), maven_mirror=mirror)
-    yield servers
-    servers.destroy()
 
 
 @pytest.fixture(scope="module")

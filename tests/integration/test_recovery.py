@@ -8,7 +8,6 @@ from tests.support import plain_kafka as plain
 from tests.support.loop import ForkedLoop, sql
 from tests.support.serving import served
 from tests.support.waiting import eventually
-from trimtab.stack.infrastructure import Infrastructure
 from trimtab.store.engine import open_ledger
 from trimtab.store.tables import metadata
 
@@ -67,13 +66,13 @@ def test_agents_follow_a_ledger_that_was_restored_from_a_backup(own_loop, name):
     assert len(loop.decisions(name, "generation_started")) == 1
 
 
-def test_running_and_restarted_agents_follow_a_local_stack_that_was_wiped(tmp_path, name):
-    servers = Infrastructure(tmp_path / "servers")
+def test_running_and_restarted_agents_follow_a_local_stack_that_was_wiped(
+    own_servers, tmp_path, name
+):
     with contextlib.ExitStack() as cleanup:
-        cleanup.callback(servers.destroy)
 
         def up():
-            loop = ForkedLoop(servers.start(), tmp_path, prefix="wiped.")
+            loop = ForkedLoop(own_servers.start(), tmp_path, prefix="wiped.")
             cleanup.callback(loop.stop)
             loop.start("promoter", "scorer").apply(name, AGENT)
             return loop
@@ -89,7 +88,7 @@ def test_running_and_restarted_agents_follow_a_local_stack_that_was_wiped(tmp_pa
         stale = eventually(lambda: b"sharp" in (kept := cache.read_bytes()) and kept)
 
         old.services.stop()
-        servers.destroy()
+        own_servers.destroy()
         with running.run(id="meanwhile"):
             pass
         new = up()

@@ -20,6 +20,15 @@ def addresses(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def own_servers(tmp_path_factory):
+    """A Kafka and a PostgreSQL, not yet started, that the file may kill or wipe."""
+    mirror = os.environ.get("TRIMTAB_MAVEN_MIRROR")
+    servers = Infrastructure(tmp_path_factory.mktemp("servers"), maven_mirror=mirror)
+    yield servers
+    servers.destroy()
+
+
+@pytest.fixture(scope="module")
 def shared_loop(addresses, tmp_path_factory):
     """One for each file: the timers of every earlier test's agents would slow all later ones."""
     loop = ForkedLoop(addresses, tmp_path_factory.mktemp("loop"))
