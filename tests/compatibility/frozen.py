@@ -5,6 +5,13 @@ from pathlib import Path
 
 FOLDER = Path(__file__).with_name("releases")
 RELEASES = sorted(FOLDER.glob("[0-9]*"))
+SUPPLEMENTS = FOLDER.with_name("supplements")
+"""What was recorded of a release later, from its own code. Its folder is never changed."""
+
+
+def find(release, name):
+    path = release / name
+    return path if path.exists() else SUPPLEMENTS / release.name / name
 
 
 def read(path):

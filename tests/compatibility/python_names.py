@@ -17,6 +17,16 @@ _ATTRIBUTE = "attribute"
 
 
 def describe(modules, made_by_trimtab=()):
+    found = _public(modules, made_by_trimtab)
+    return {name: _signature(each) if callable(each) else each for name, each in found.items()}
+
+
+def functions(modules, made_by_trimtab=()):
+    found = _public(modules, made_by_trimtab)
+    return {name: each for name, each in found.items() if callable(each)}
+
+
+def _public(modules, made_by_trimtab):
     """What the modules export, and the members of the types that those take and return.
 
     A class in `made_by_trimtab` has no public constructor.
@@ -26,7 +36,7 @@ def describe(modules, made_by_trimtab=()):
         for name in module.__all__:
             value, path = getattr(module, name), f"{module.__name__}.{name}"
             if not inspect.isclass(value):
-                names[path] = _signature(value) if inspect.isfunction(value) else _ATTRIBUTE
+                names[path] = value if inspect.isfunction(value) else _ATTRIBUTE
                 continue
             members = _members(value)
             if value in made_by_trimtab:
@@ -56,7 +66,7 @@ def _described(path, kind, members, reached):
     names = {path: "class"}
     for name, member in members.items():
         is_attribute = member is None or isinstance(member, property | cached_property)
-        names[f"{path}.{name}"] = _ATTRIBUTE if is_attribute else _signature(member)
+        names[f"{path}.{name}"] = _ATTRIBUTE if is_attribute else member
         function = getattr(member, "fget", None) or getattr(member, "func", member)
         if inspect.isfunction(function) or inspect.ismethod(function):
             hints += function.__annotations__.values()

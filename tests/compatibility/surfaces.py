@@ -1,4 +1,4 @@
-"""Each public surface as it is now. All but the Python names are written as JSON Schemas."""
+"""Each public surface as it is now. All but Python's names and the defaults are as JSON Schemas."""
 
 import importlib
 import json
@@ -8,7 +8,7 @@ import msgspec
 import typer
 
 from docs.reference import metrics as metrics_page
-from tests.compatibility import python_names, schema_changes
+from tests.compatibility import defaults, python_names, schema_changes
 from tests.compatibility.schema_changes import condensed
 from trimtab import sdk
 from trimtab.cli.app import app
@@ -134,8 +134,13 @@ def metrics(declared):
     }
 
 
-def python():
-    return python_names.describe(map(importlib.import_module, PUBLIC_MODULES), {sdk.Run, sdk.Step})
+def python(read=python_names.describe):
+    return read(map(importlib.import_module, PUBLIC_MODULES), {sdk.Run, sdk.Step})
+
+
+def default_values():
+    of_python = defaults.of_functions(python(python_names.functions))
+    return defaults.of_commands(typer.main.get_command(app)) | of_python
 
 
 SURFACES = {
@@ -147,6 +152,7 @@ SURFACES = {
     "commands": lambda: commands(typer.main.get_command(app)),
     "metrics": lambda: metrics(metrics_page.declared()),
     "python": python,
+    "defaults": default_values,
 }
 
 
@@ -156,4 +162,4 @@ def current(name):
 
 
 def breaks(name, old, new):
-    return (python_names if name == "python" else schema_changes).breaks(old, new)
+    return {"python": python_names, "defaults": defaults}.get(name, schema_changes).breaks(old, new)

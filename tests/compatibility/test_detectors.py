@@ -10,7 +10,7 @@ import typer
 from msgspec import Meta, Struct, defstruct
 
 from docs.reference.metrics import Declared
-from tests.compatibility import frozen, python_names, surfaces
+from tests.compatibility import defaults, frozen, python_names, surfaces, transcript
 from tests.compatibility.schema_changes import breaks
 from trimtab.console.openapi import document
 from trimtab.control.operations import OPERATIONS
@@ -161,6 +161,38 @@ def test_a_lost_command_flag_or_choice_is_reported_and_a_new_one_passes():
         "takes trimtab show.--limit is gone",
         "takes trimtab show.--better no longer takes ['down']",
         "takes trimtab show.argument 2 is now required",
+    ]
+
+
+def test_a_changed_default_is_reported_and_a_new_one_passes():
+    def first(agent: str, limit: int = 1): ...
+    def wider(agent: str = "a", limit: int = 1, quiet: bool = False): ...
+    def changed(agent: str, limit: int = 2): ...
+
+    def recorded(function):
+        app = typer.Typer(add_completion=False)
+        app.command()(function)
+        of_command = defaults.of_commands(typer.main.get_command(app))
+        return of_command | defaults.of_functions({"show": function})
+
+    assert defaults.breaks(recorded(first), recorded(wider)) == []
+    assert defaults.breaks(recorded(first), recorded(changed)) == [
+        "trimtab --limit defaulted to 1, and now to 2",
+        "show(limit) defaulted to 1, and now to 2",
+    ]
+
+
+def test_another_exit_status_and_a_lost_or_retyped_field_are_reported():
+    def played(status, **fields):
+        return {"why": {"status": status, "fields": fields}}
+
+    old = played(0, a="number", b="string", c="null")
+
+    assert transcript.breaks(old, played(0, a="number", b="string", c="array", d="null")) == []
+    assert transcript.breaks(old, played(1, a="string", c="null")) == [
+        "`why` exited with 0, and now 1",
+        "`why` printed a as number, and now string",
+        "`why` no longer prints b",
     ]
 
 

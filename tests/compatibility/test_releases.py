@@ -7,7 +7,7 @@ import asyncpg
 import pytest
 from sqlalchemy import select
 
-from tests.compatibility import files, frozen, ledger, surfaces
+from tests.compatibility import files, freeze, frozen, ledger, surfaces
 from tests.support.waiting import eventually
 from trimtab.schemas.catalog import EVENT_TYPES
 from trimtab.sdk import Agent, _cache
@@ -28,9 +28,18 @@ def test_the_next_freeze_would_record_every_key_and_there_is_a_release():
     assert frozen.RELEASES
 
 
+@every_release
+def test_it_cannot_be_frozen_again(release, tmp_path, monkeypatch):
+    (tmp_path / release.name).mkdir()
+    monkeypatch.setattr(frozen, "FOLDER", tmp_path)
+
+    with pytest.raises(SystemExit, match="frozen already"):
+        freeze.main(release.name)
+
+
 @pytest.mark.parametrize(
     "baseline",
-    sorted(frozen.FOLDER.glob("*/surfaces/*.json")),
+    sorted([*frozen.FOLDER.glob("*/surfaces/*"), *frozen.SUPPLEMENTS.glob("*/surfaces/*")]),
     ids=lambda path: f"{path.parts[-3]} {path.stem}",
 )
 def test_no_public_surface_has_a_breaking_change(baseline):
