@@ -76,6 +76,17 @@ async def decisions(
     return list(await connection.scalars(query))[::-1]
 
 
+async def turned_down_by_people(connection: AsyncConnection, key: LineageKey) -> set[str | None]:
+    """The ids of a strategy's proposals that a person, not the gate, rejected or rolled back."""
+    table = tables.decisions
+    query = select(table.c.record["proposal"].as_string()).where(
+        key.matches(table),
+        table.c.kind.in_(("rejected", "rolled_back")),
+        table.c.record[("actor", "role")].as_string() != "system",
+    )
+    return set(await connection.scalars(query))
+
+
 async def handled(connection: AsyncConnection, event_id: str) -> bool:
     """Whether the promoter has dealt with this command or proposal."""
     query = select(tables.inbox.c.id).where(tables.inbox.c.id == event_id)

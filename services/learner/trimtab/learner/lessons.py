@@ -10,16 +10,16 @@ from msgspec import structs
 
 from trimtab.bus.codec import encode_checked
 from trimtab.bus.scrub import scrub_text
-from trimtab.learner import analyst, examples, preferences, schedules, thresholds
+from trimtab.learner import analyst, examples, preferences, rejections, schedules, thresholds
 from trimtab.learner.run_source import LedgerRuns
 from trimtab.learner.schedules import Claim
 from trimtab.llm import Claude
-from trimtab.plugins import Draft, Lesson, NoChange, Rejection, loading
+from trimtab.plugins import Draft, Lesson, NoChange, loading
 from trimtab.runtime.wiring import Wiring
 from trimtab.schemas.definition import Definition, Learner
 from trimtab.schemas.fields import SHARED
-from trimtab.schemas.proposals import Candidate, Phase, Proposed
-from trimtab.store import agents, mailbox, proposals, tenants
+from trimtab.schemas.proposals import Candidate, Proposed
+from trimtab.store import agents, mailbox, tenants
 from trimtab.store.engine import is_ledger_fault
 from trimtab.store.tables.learner import outbox
 from trimtab.strategies import privacy
@@ -34,7 +34,6 @@ _BUILT_IN: dict[str, Callable[[Lesson], Any]] = {
     "thresholds": thresholds.learn,
 }
 _TIME_LIMIT_SECONDS = 3600
-_REJECTIONS = 10
 _OUTCOME_LENGTH = 2000
 
 
@@ -93,16 +92,14 @@ class Lessons:
         return f"It made the proposal {proposed.id}.", proposed
 
     async def _lesson(self, claim: Claim, definition: Definition, learner: Learner) -> Lesson:
-        engine, turned_down = self._wiring.engine, (Phase.REJECTED, Phase.ROLLED_BACK)
+        engine = self._wiring.engine
         async with engine.connect() as connection:
             # A tenant's first lesson starts from the shared version.
             active = await agents.version(connection, claim.key) or await agents.version(
                 connection, claim.key._replace(tenant=SHARED)
             )
             sources = await tenants.sources(connection, definition, claim.key)
-            earlier = await proposals.proposals(
-                connection, lineage=claim.key, phases=turned_down, limit=_REJECTIONS
-            )
+            earlier = await rejections.recent(connection, claim.key)
         assert active is not None
         return Lesson(
             id=claim.lesson_id,
@@ -110,7 +107,7 @@ class Lessons:
             active=structs.replace(active, tenant=claim.key.tenant),
             runs=LedgerRuns(engine, definition, sources),
             claude=self._claude.model(definition, purpose=learner.use, occasion=claim.lesson_id),
-            rejections=tuple(Rejection(summary=p.summary, reason=p.note) for p in earlier),
+            rejections=earlier,
             settings=learner.settings,
         )
 
