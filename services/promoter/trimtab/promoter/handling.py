@@ -1,5 +1,6 @@
 """Carries out one command, or one event from the learner, exactly once."""
 
+import logging
 import uuid
 from datetime import datetime
 
@@ -26,6 +27,8 @@ from trimtab.schemas.commands import Actor, Command
 from trimtab.schemas.proposals import Drift, Proposed, SkillNotice
 from trimtab.store import mailbox
 from trimtab.store.tables import promoter as tables
+
+log = logging.getLogger(__name__)
 
 Request = Command | Proposed | Drift | SkillNotice
 
@@ -111,3 +114,7 @@ async def _dispatch(ledger: Ledger, request: Request) -> None:
             await forgetting.erase(ledger, request)
         case Drift():
             await drifts.report(ledger, request)
+        case _:
+            reason = f"This promoter has no handler for {type(request).__name__}. Upgrade it."
+            log.error(reason)
+            raise RefusalError(reason)
