@@ -9,7 +9,7 @@ from trimtab import agentfile
 from trimtab.llm import ModelError, replies
 from trimtab.llm.judging import Work, judge
 from trimtab.llm.quoting import estimate_tokens, trimmed
-from trimtab.promoter.core.applying import check_change
+from trimtab.promoter.core.loosening import check_change
 from trimtab.promoter.core.measures import Outcome, Yardstick
 from trimtab.promoter.core.turn import RefusalError
 from trimtab.schemas.claude import Reply

@@ -1,12 +1,10 @@
 import pytest
 
-from tests.support.promoter import FIRST, PERSON, VERIFIERS, Promoter, definition, text
+from tests.support.promoter import FIRST, VERIFIERS, Promoter, definition, text
 from trimtab.promoter.core import applying
 from trimtab.promoter.core.turn import RefusalError
-from trimtab.schemas.commands import Actor
 
 REMEASURED = VERIFIERS | {"finished": {"type": "status"}}
-APPROVER = Actor(name="reviewer", role="approver")
 
 
 def test_the_first_apply_creates_version_one_and_a_second_changes_nothing():
@@ -115,26 +113,3 @@ def test_going_back_to_manual_approval_stops_an_unattended_canary():
     proposal = promoter.evaluated("rain")
     promoter.apply(definition())
     assert promoter[promoter.evaluate(proposal)].phase == "waiting"
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "named"),
-    [
-        ({}, {"evidence": ["canary"]}, "promoted automatically"),
-        ({"evidence": ["eval", "canary"]}, {"evidence": ["eval"]}, "less evidence"),
-        ({"verifiers": REMEASURED}, {}, '"finished" is dropped'),
-        (
-            {},
-            {"verifiers": VERIFIERS | {"latency": {"type": "duration", "margin": "50%"}}},
-            "allows more",
-        ),
-        ({}, {"protected": []}, "loses protected text"),
-        ({}, {"strategies": {}}, "removed with its protected text"),
-    ],
-)
-def test_only_an_admin_may_loosen_the_gate_and_anyone_may_tighten_it(old, new, named):
-    strict, loose = definition(**old), definition(**new)
-    with pytest.raises(RefusalError, match=named):
-        applying.check_change(strict, loose, APPROVER)
-    applying.check_change(strict, loose, PERSON)
-    applying.check_change(loose, strict, APPROVER)

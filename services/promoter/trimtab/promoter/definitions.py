@@ -5,7 +5,7 @@ from msgspec import structs
 from trimtab.agentfile import validate
 from trimtab.promoter import tenants
 from trimtab.promoter.advancing import advance
-from trimtab.promoter.core import applying
+from trimtab.promoter.core import applying, loosening
 from trimtab.promoter.core.turn import RefusalError, Turn
 from trimtab.promoter.ledger import Ledger
 from trimtab.schemas.commands import Apply
@@ -26,10 +26,11 @@ async def apply(ledger: Ledger, command: Apply) -> None:
     if problems := validate(definition):
         raise RefusalError(" ".join(problem.message for problem in problems))
     old = await agents.agent(ledger.connection, command.agent)
-    if old:
-        applying.check_change(old.definition, definition, command.actor)
-
     state = _next_state(ledger, old, await _in_force(ledger, definition), command.case_set)
+    if old:
+        new_cases = state.case_set != old.case_set
+        loosening.check_change(old.definition, state.definition, command.actor, new_cases=new_cases)
+
     turns = [
         await _strategy(ledger, state, old, lineage) for lineage in await _lineages(ledger, state)
     ]

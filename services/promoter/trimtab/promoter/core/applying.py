@@ -1,31 +1,16 @@
 """What a new definition does to an agent's strategies."""
 
-from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any
 
 from trimtab.promoter.core import gate, outcomes, proposing
 from trimtab.promoter.core.turn import RefusalError, Turn
-from trimtab.schemas.commands import Actor
 from trimtab.schemas.definition import Definition, Strategy
-from trimtab.schemas.fields import SHARED, Capture
+from trimtab.schemas.fields import SHARED
 from trimtab.schemas.hashing import digest
 from trimtab.schemas.proposals import Candidate, Phase
-from trimtab.schemas.quantities import fraction
-from trimtab.schemas.verifiers import JudgeVerifier
 from trimtab.strategies import provenance
 from trimtab.strategies.guards import check_content
 from trimtab.strategies.values import squeezed
-
-
-def check_change(old: Definition, new: Definition, actor: Actor) -> None:
-    changes = "; ".join(_loosenings(old, new))
-    if changes and actor.role != "admin":
-        raise RefusalError(f"Only an admin may loosen the gate: {changes}.")
-    if changes and old.approvers.needed and not actor.verified:
-        raise RefusalError(
-            f"This agent has named approvers, so only an admin with a console token may loosen "
-            f"its gate: {changes}."
-        )
 
 
 def create(turn: Turn, reason: str = "It is the agent file's content.") -> None:
@@ -143,43 +128,3 @@ def _measurement(definition: Definition) -> object:
     objective = definition.objective
     aim = objective and (objective.optimize_for, objective.no_worse)
     return aim, definition.gated_verifiers, definition.window
-
-
-def _trusted_judges(definition: Definition) -> set[str]:
-    verifiers = definition.verifiers.items()
-    return {name for name, v in verifiers if isinstance(v, JudgeVerifier) and v.may_promote}
-
-
-def _loosenings(old: Definition, new: Definition) -> Iterator[str]:
-    if new.approvers.needed < old.approvers.needed:
-        yield "fewer approvers are needed"
-    if new.approvers.author_may_approve and not old.approvers.author_may_approve:
-        yield "an author may approve their own proposal"
-    if old.tenancy == "per_tenant" != new.tenancy:
-        yield "tenants' runs may feed the shared versions"
-    captures = get_args(Capture)
-    if captures.index(new.privacy.capture) < captures.index(old.privacy.capture):
-        yield "more of each run is captured"
-    for name, _ in sorted(old.privacy.patterns.items() - new.privacy.patterns.items()):
-        yield f'the pattern "{name}" is no longer redacted as it was'
-    for name, verifier in old.gated_verifiers.items():
-        kept = new.gated_verifiers.get(name)
-        if kept is None:
-            yield f'the guardrail "{name}" is dropped'
-        elif fraction(kept.margin) > fraction(verifier.margin) or kept.better != verifier.better:
-            yield f'the guardrail "{name}" allows more'
-    for name in sorted(_trusted_judges(new) - _trusted_judges(old)):
-        yield f'the judge "{name}" may promote by itself'
-    proofs = [set(d.objective.no_worse) if d.objective else set() for d in (old, new)]
-    yield from (f'"{name}" need no longer be proven no worse' for name in proofs[0] - proofs[1])
-    for name, strategy in new.declarations.items():
-        plan, before = new.plan(name), old.plan(name) if name in old.declarations else None
-        if plan.approval == "auto" and (before is None or before.approval == "manual"):
-            yield f'"{name}" is promoted automatically'
-        elif before and plan.approval == "auto" and set(before.evidence) - set(plan.evidence):
-            yield f'"{name}" needs less evidence'
-        if before and set(old.strategy(name).protected) - set(strategy.protected):
-            yield f'"{name}" loses protected text'
-    for name in old.strategies.keys() - new.strategies.keys():
-        if old.strategies[name].protected:
-            yield f'"{name}" is removed with its protected text'
