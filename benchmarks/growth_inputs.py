@@ -14,12 +14,12 @@ from trimtab.console.arguments import read_json
 from trimtab.console.pages.changes import passages
 from trimtab.schemas.catalog import RUNS
 from trimtab.schemas.skills import Thresholds
-from trimtab.scorer.conformance import first_fault
 from trimtab.skills.conversations import read_conversations
 from trimtab.skills.declarations import read_tools
 from trimtab.skills.mining import mine
 from trimtab.skills.skillfile import import_skill
 from trimtab.strategies import patterns
+from trimtab.strategies.conformance import first_fault
 from trimtab.strategies.diff import diff
 from trimtab.strategies.guards import guard
 from trimtab.strategies.quotation import quotes

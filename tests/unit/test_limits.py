@@ -13,12 +13,11 @@ from trimtab.control.errors import ControlError
 from trimtab.schemas import limits
 from trimtab.schemas.catalog import RUNS
 from trimtab.schemas.spans import MOST_SPANS
-from trimtab.scorer.conformance import first_fault
-from trimtab.scorer.errors import VerifierError
 from trimtab.settings import SettingsError, load_settings
 from trimtab.skills.conversations import read_conversations
 from trimtab.skills.declarations import read_tools
 from trimtab.skills.skillfile import import_skill
+from trimtab.strategies.conformance import UnusableSchemaError, first_fault
 from trimtab.strategies.guards import guard
 
 PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text()
@@ -190,7 +189,7 @@ def test_a_definition_or_a_pattern_past_its_limit_is_refused(keys, limit):
 def test_a_schema_whose_work_doubles_at_each_level_is_an_error_and_spoils_no_other():
     twice = {"allOf": [{"items": {"$ref": "#"}}] * 2}
 
-    with pytest.raises(VerifierError, match="too many steps"):
+    with pytest.raises(UnusableSchemaError, match="too many steps"):
         first_fault(twice, json.loads(nested(40)))
 
     assert first_fault(twice, json.loads(nested(5))) is None

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from trimtab.schemas import commands
-from trimtab.schemas.claude import Spending
 from trimtab.schemas.dead_letters import DeadLetter
 from trimtab.schemas.decisions import Decision
 from trimtab.schemas.definition import AgentRecord
 from trimtab.schemas.hashing import digest
 from trimtab.schemas.instances import InstanceReport
 from trimtab.schemas.limits import ID_LENGTH
+from trimtab.schemas.models import Spending
 from trimtab.schemas.proposals import Drift, Proposed, SkillNotice
 from trimtab.schemas.runs import Feedback, Run, Trace
 from trimtab.schemas.scores import ScoreBatch

@@ -1,11 +1,10 @@
-"""An agent's use of Claude: what its file allows, and what it has spent."""
+"""The types about models whose import path is public. `models` has the rest."""
 
-from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from trimtab.schemas.fields import Label, Name, Time
+from trimtab.schemas.fields import Label, Name
 from trimtab.schemas.runs import Usage
 
 Tokens = Annotated[int, Meta(ge=1, le=10**12)]
@@ -14,17 +13,12 @@ ReplyTokens = Annotated[int, Meta(ge=1, le=16_000)]
 
 
 class ClaudeUse(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """How this agent uses Claude. Without `model`, each service's `claude_model` setting applies.
-
-    `prompt` names a prompt strategy, and makes this a prompt agent: an executor sends that prompt
-    and the task's input, redacted unless `redact` is false, for a reply of up to `max_tokens`.
-    `daily_tokens` caps all that trimtab spends for the agent in one UTC day.
-    """
+    """The earlier form of the `model` section, for the default provider."""
 
     prompt: Name | None = None
-    """The prompt strategy that an executor sends to Claude, in place of an entrypoint."""
+    """The prompt strategy that an executor sends to the model, in place of an entrypoint."""
     model: Label | None = None
-    """In place of the services' claude_model setting."""
+    """In place of the default provider's model."""
     max_tokens: ReplyTokens = 2048
     """The longest reply."""
     redact: bool = True
@@ -57,34 +51,10 @@ class Reply(Struct, frozen=True, kw_only=True):
     model: str
     usage: Usage
     stop_reason: str
+    """In the Messages API's words, whatever the provider."""
+    stop_details: str = ""
+    """Why the model or a filter refused, if the provider says."""
 
     @property
     def tokens(self) -> int:
         return self.usage.input_tokens + self.usage.output_tokens
-
-
-Failure = Literal["budget", "unavailable", "rejected", "refused", "cut_off", "unreadable"]
-
-UNANSWERED = "claude_unanswered"
-"""The label of a prompt agent's run that got no reply at all. Its value is the `Failure`."""
-
-
-class Spending(Struct, frozen=True, kw_only=True):
-    """The tokens spent for a prompt agent on one UTC day. Readers keep the latest `at`."""
-
-    agent: Name
-    day: date
-    tokens: Annotated[int, Meta(ge=0)]
-    at: Time
-
-    @property
-    def key(self) -> str:
-        return self.agent
-
-    @property
-    def generation(self) -> int:
-        return self.day.toordinal()
-
-    @property
-    def rank(self) -> tuple[int, int]:
-        return self.generation, int(self.at.timestamp() * 1000)

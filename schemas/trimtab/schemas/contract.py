@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from trimtab.schemas import claude, definition, skills, verifiers
+from trimtab.schemas import claude, definition, models, prompts, skills, verifiers
 from trimtab.schemas.catalog import EVENT_TYPES, TOPICS, EventType, Topic
 from trimtab.schemas.meanings import meanings
 
@@ -27,7 +27,8 @@ def documents() -> dict[str, str]:
 def agent_file_schema() -> str:
     """With what an editor shows for each key, before any description of its type."""
     schema = _json_schema(definition.Definition)
-    structs = vars(skills) | vars(claude) | vars(verifiers) | vars(definition)
+    modules = skills, claude, models, prompts, verifiers, definition
+    structs = {name: value for module in modules for name, value in vars(module).items()}
     for section in (schema, *schema["$defs"].values()):
         known = {"type": section["description"], **meanings(structs[section["title"]])}
         for key, value in section["properties"].items():

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, structs
 
 from trimtab.schemas.claude import ClaudeUse
 from trimtab.schemas.fields import Capture, Count, Kind, Label, Name, Time
+from trimtab.schemas.models import ModelUse
 from trimtab.schemas.quantities import Duration, Fraction, Schedule, duration
 from trimtab.schemas.skills import PREFIX, Thresholds, Tool
 from trimtab.schemas.verifiers import ExactMatchVerifier, ImportPath, Verifier
@@ -106,6 +107,10 @@ class Learner(_Section, frozen=True, kw_only=True):
     """A built-in learner's name, or module:function."""
     settings: dict[str, Any] = {}
     """The learner's own settings."""
+    provider: Name | None = None
+    """The provider that it asks, in place of the agent's."""
+    model: Label | None = None
+    """The model that it asks, in place of the agent's."""
 
 
 class Strategy(_Section, frozen=True, kw_only=True):
@@ -150,8 +155,14 @@ class Skills(_Section, frozen=True, kw_only=True):
     """Keys that override the agent's."""
     thresholds: Thresholds = Thresholds()
     """What patterns and skills are judged by."""
+    named_by_model: bool = False
+    """Whether a model names and describes a mined skill."""
+    provider: Name | None = None
+    """The provider that names skills, in place of the agent's."""
+    model: Label | None = None
+    """The model that names skills, in place of the agent's."""
     named_by_claude: bool = False
-    """Whether Claude names and describes a mined skill."""
+    """The earlier name of `named_by_model`."""
 
 
 ANY_SKILL = f"{PREFIX}*"
@@ -215,8 +226,10 @@ class Definition(_Section, frozen=True, kw_only=True):
     """What it does, for people."""
     entrypoint: ImportPath | None = None
     """Lets an executor run it."""
+    model: ModelUse | None = None
+    """Which model trimtab calls for it, and how much it may spend."""
     claude: ClaudeUse = ClaudeUse()
-    """How it uses Claude, and how much it may spend."""
+    """The earlier form of `model`. A file has one of the two."""
     objective: Objective | None = None
     """`improve` needs one."""
     config: dict[str, Any] = {}
@@ -286,9 +299,22 @@ class Definition(_Section, frozen=True, kw_only=True):
         return self.tenancy != "shared" and not one_for_all
 
     @property
+    def model_use(self) -> ModelUse:
+        """The `model` section, or what the `claude` section means."""
+        if self.model is not None:
+            return self.model
+        keys = structs.asdict(self.claude)
+        return ModelUse(name=keys.pop("model"), **keys)
+
+    @property
+    def model_key(self) -> str:
+        """Which of those two sections the file has, for messages."""
+        return "model" if self.model is not None or self.claude == ClaudeUse() else "claude"
+
+    @property
     def executable(self) -> bool:
         """Whether an executor can run this agent, as offline evaluation requires."""
-        return self.entrypoint is not None or self.claude.prompt is not None
+        return self.entrypoint is not None or self.model_use.prompt is not None
 
     @property
     def gated_verifiers(self) -> dict[str, Verifier]:

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import NODEFAULT, Meta, Struct, structs, to_builtins
 
-from trimtab.schemas.claude import ReplyTokens
 from trimtab.schemas.fields import Label, Name
 from trimtab.schemas.hashing import digest, draw
+from trimtab.schemas.models import ReplyTokens
 from trimtab.schemas.quantities import Duration, Fraction, duration, fraction
 
 ImportPath = Annotated[
@@ -262,16 +262,18 @@ class PythonVerifier(_Verifier, frozen=True, kw_only=True, tag="python"):
 
 
 class JudgeVerifier(_Verifier, frozen=True, kw_only=True, tag="judge"):
-    """Claude scores the run's output by `rubric`, within `range`.
+    """A model scores the run's output by `rubric`, within `range`.
 
     It judges a `sample` of live runs, and every run of an offline evaluation, `concurrency` at a
     time in each scorer. As the objective, it promotes automatically only with `may_promote`.
     """
 
     rubric: Annotated[str, Meta(min_length=1)]
-    """What Claude scores the output by."""
+    """What the model scores the output by."""
     range: tuple[float, float] = (0.0, 1.0)
     """The lowest and the highest score."""
+    provider: Name | None = None
+    """In place of the agent's provider."""
     model: Label | None = None
     """In place of the agent's model."""
     max_tokens: ReplyTokens = 2048

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import msgspec
 
-from trimtab.agentfile import claude, kinds
+from trimtab.agentfile import kinds, models
 from trimtab.schemas import limits
 from trimtab.schemas.definition import ANY_SKILL, Definition, Strategy
 from trimtab.schemas.fields import Kind
@@ -57,7 +57,7 @@ def _problems(definition: Definition) -> Iterator[Problem]:
     yield from _whole(definition)
     yield from _objective(definition)
     yield from _trace_sample(definition)
-    yield from claude.check(definition)
+    yield from models.check(definition)
     yield from kinds.check_privacy(definition)
     for name, verifier in definition.verifiers.items():
         yield from _about("verifier", name, _verifier(verifier))
@@ -211,7 +211,7 @@ def offline_obstacle(definition: Definition) -> str | None:
     if objective is None:
         return "the agent has no objective."
     if not definition.executable:
-        return "the agent has no entrypoint or claude.prompt, so no executor can run its cases."
+        return "the agent has no entrypoint or model.prompt, so no executor can run its cases."
     for name in (objective.optimize_for, *objective.no_worse):
         if name in definition.verifiers and not definition.verifiers[name].works_offline:
             return f'the verifier "{name}" does not work offline.'

@@ -12,8 +12,8 @@ from trimtab.bus import clients
 from trimtab.bus.backoff import delays
 from trimtab.bus.codec import EventError, decode
 from trimtab.schemas.catalog import AGENTS, SPENDING, VERSIONS
-from trimtab.schemas.claude import Spending
 from trimtab.schemas.definition import AgentRecord
+from trimtab.schemas.models import Spending
 from trimtab.schemas.versions import Serving
 from trimtab.settings import Settings
 

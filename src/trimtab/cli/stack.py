@@ -78,7 +78,7 @@ def _allowing(agent_files: list[Path] | None) -> Settings:
     settings, files = session.settings(), agent_files or []
     definitions = [agentfile.load(file) for file in files]
     imports = [path for definition in definitions for path in definition.imports]
-    prompt_agents = [definition.agent for definition in definitions if definition.claude.prompt]
+    prompt_agents = [definition.agent for definition in definitions if definition.model_use.prompt]
     folders = [str(folder) for file in files for folder in (file.resolve().parent, Path.cwd())]
     return structs.replace(
         settings,

@@ -29,7 +29,7 @@ class SideBySide(Struct, frozen=True):
 def require_executor(definition: Definition) -> None:
     if not definition.executable:
         raise ControlError(
-            f"{definition.agent} has no `entrypoint` or `claude.prompt` for an executor."
+            f"{definition.agent} has no `entrypoint` or `model.prompt` for an executor."
         )
 
 

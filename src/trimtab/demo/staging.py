@@ -40,7 +40,7 @@ def running_stack(settings: Settings, audience: Audience, *, keep: bool) -> Iter
     if keep:
         yield LocalStack(settings, audience.say).up()
         return
-    environ = {k: v for k, v in os.environ.items() if not k.startswith("ANTHROPIC_")}
+    environ = {k: v for k, v in os.environ.items() if not k.startswith(("ANTHROPIC_", "OPENAI_"))}
     with tempfile.TemporaryDirectory(prefix="trimtab-demo-") as home:
         stack = LocalStack(structs.replace(settings, home=home), audience.say)
         try:

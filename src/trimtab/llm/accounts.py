@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 
 from trimtab.store import spending
 from trimtab.store.locks import lock
-from trimtab.store.tables.base import ClaudeTables
+from trimtab.store.tables.base import ModelTables
 
 _KEPT_IN_MEMORY = 1000
 
@@ -48,7 +48,7 @@ class LedgerAccount:
     """
 
     engine: AsyncEngine
-    tables: ClaudeTables
+    tables: ModelTables
 
     async def reserve(self, hold: Hold, limit: int) -> bool:
         async with self.engine.begin() as connection:

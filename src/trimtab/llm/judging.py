@@ -1,4 +1,4 @@
-"""Asks Claude to score one piece of an agent's work by a rubric."""
+"""Asks a model to score one piece of an agent's work by a rubric."""
 
 from typing import Any
 
@@ -40,13 +40,13 @@ class _Grade(Struct, frozen=True):
 
 
 async def judge(
-    claude: Model, definition: Definition, verifier: JudgeVerifier, work: Work
+    model: Model, definition: Definition, verifier: JudgeVerifier, work: Work
 ) -> Graded:
     """Raises `ModelError` unless the reply holds a score within the verifier's range."""
     fields = redacted(work, definition)
     record = {name: trimmed(value, _TOKENS_PER_FIELD) for name, value in fields.items()}
     low, high = verifier.bounds
-    grade = await claude.ask_for(
+    grade = await model.ask_for(
         _Grade,
         as_data(record, definition),
         system=_INSTRUCTIONS.format(rubric=verifier.rubric, low=low, high=high),

@@ -3,19 +3,33 @@
 import itertools
 import json
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
 
 from trimtab.bus.scrub import scrub
+from trimtab.llm.schemas import Format
 from trimtab.plugins.asking import ModelError
-from trimtab.schemas.claude import Reply
+from trimtab.schemas.models import Reply
+from trimtab.strategies.conformance import first_fault
 
 T = TypeVar("T")
 
+SCHEMA_NOT_ENFORCED = "schema_enforcement_failed"
+"""The stop reason with which a server says that it broke the schema."""
+
 _OBJECT_START = re.compile(r'\{\s*"')
+_FENCED = re.compile(r"\A```\w*\n(.*)```\Z", re.DOTALL)
 _MOST_STARTS = 200
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(f"{name} is not JSON")
+
+
+_decoder = json.JSONDecoder(strict=False, parse_constant=_no_constant)
 
 
 def whole(reply: Reply) -> Reply:
@@ -26,7 +40,8 @@ def whole(reply: Reply) -> Reply:
         case "end_turn" | "stop_sequence":
             raise ModelError("unreadable", "The reply has no text, or only reasoning.", reply)
         case "refusal":
-            raise ModelError("refused", "Claude declined to answer.", reply)
+            text = f"The model declined to answer. {reply.stop_details[:500]}".strip()
+            raise ModelError("refused", text, reply)
         case "max_tokens":
             raise ModelError("cut_off", "The reply stopped at `max_tokens`. Raise it.", reply)
         case "model_context_window_exceeded":
@@ -34,25 +49,39 @@ def whole(reply: Reply) -> Reply:
     raise ModelError("unreadable", f"The reply stopped early: {reply.stop_reason}.", reply)
 
 
-def schema_of(kind: type[Any]) -> dict[str, Any]:
-    """A struct's JSON Schema, with the object itself at the root."""
-    schema = msgspec.json.schema(kind)
-    named = schema["$defs"]
-    root: dict[str, Any] = named.pop(schema["$ref"].rpartition("/")[2])
-    return root | {"$defs": named} if named else root
+def read_struct(reply: Reply, form: Format, kind: type[T]) -> T:
+    """The one object of this kind in the reply."""
+    return _read(reply, lambda value: msgspec.convert(form.restore(value), kind, strict=False))
 
 
-def read(reply: Reply, kind: type[T]) -> T:
-    """The one object of this kind in the text, which may be in a code fence or in prose.
+def read_value(reply: Reply, form: Format) -> Any:
+    """The one value in the reply that is valid by the schema, whatever the server enforced."""
+    choices = [choice for choice in form.wanted.get("enum", ()) if isinstance(choice, str)]
+    if (text := reply.text.strip()) in choices:
+        return text
+    if len(alike := [choice for choice in choices if _folded(choice) == _folded(text)]) == 1:
+        return alike[0]
 
-    Two that differ are refused: one may be a quotation from the run that the model was shown.
-    """
+    def checked(value: Any) -> Any:
+        value = form.restore(value)
+        if fault := first_fault(form.wanted, value):
+            raise ValueError(fault)
+        return value
+
+    return _read(reply, checked, "it is not one of the choices" if choices else "it holds no JSON")
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip(" \n.\"'`*").casefold()
+
+
+def _read(reply: Reply, convert: Callable[[Any], T], problem: str = "it holds no JSON object") -> T:
+    """Two answers that differ are refused: one may be a quotation from what the model was shown."""
     found: list[T] = []
-    problem = "it holds no JSON object"
-    for value in _objects(reply.text):
+    for value in _values(reply.text):
         try:
-            found.append(msgspec.convert(scrub(value), kind, strict=False))
-        except (msgspec.ValidationError, RecursionError) as error:
+            found.append(convert(scrub(value)))
+        except (msgspec.ValidationError, ValueError, RecursionError) as error:
             problem = str(error)[:200]
     if found and all(other == found[0] for other in found[1:]):
         return found[0]
@@ -60,12 +89,20 @@ def read(reply: Reply, kind: type[T]) -> T:
     raise ModelError("unreadable", f"The reply cannot be read: {problem}.", reply)
 
 
+def _values(text: str) -> Iterator[Any]:
+    """The text as JSON, bare or in a code fence, or else each object in its prose."""
+    try:
+        yield _decoder.decode(_FENCED.sub(r"\1", text.strip()))
+    except (ValueError, RecursionError):
+        yield from _objects(text)
+
+
 def _objects(text: str) -> Iterator[Any]:
-    decoder, end = json.JSONDecoder(strict=False), 0
+    end = 0
     starts = (match.start() for match in _OBJECT_START.finditer(text))
     for start in itertools.islice((start for start in starts if start >= end), _MOST_STARTS):
         try:
-            value, end = decoder.raw_decode(text, start)
+            value, end = _decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
             continue
         yield value

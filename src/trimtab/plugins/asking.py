@@ -1,8 +1,8 @@
-"""The interface through which a learner asks Claude."""
+"""The interface through which a learner asks a language model."""
 
 from typing import Protocol, TypeVar
 
-from trimtab.schemas.claude import Failure, Reply
+from trimtab.schemas.models import Failure, Reply
 
 T = TypeVar("T")
 
@@ -17,7 +17,7 @@ class ModelError(Exception):
 
 
 class Model(Protocol):
-    """Claude, for one occasion of one agent.
+    """A model, for one occasion of one agent.
 
     What is sent is redacted, and counts against the agent's daily budget. If a crash makes the
     occasion repeat, the same question gets its stored reply and costs nothing.

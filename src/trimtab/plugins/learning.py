@@ -46,16 +46,23 @@ class Rejection(Struct, frozen=True, kw_only=True):
 class Lesson:
     """One occasion to learn. `id` stays the same if a crash makes the occasion repeat.
 
-    The learner service always gives `claude`, which costs nothing until it is asked.
+    The learner service always gives `model`, which costs nothing until it is asked.
+    `claude` is its earlier name.
     """
 
     id: str
     definition: Definition
     active: Version
     runs: RunSource
+    model: Model | None = None
     claude: Model | None = None
     rejections: tuple[Rejection, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        model = self.claude if self.model is None else self.model
+        object.__setattr__(self, "model", model)
+        object.__setattr__(self, "claude", model if self.claude is None else self.claude)
 
     @property
     def strategy(self) -> Strategy:

@@ -117,6 +117,7 @@ def _secrets(settings: Settings, environ: Mapping[str, str]) -> Iterator[str]:
         password = urlsplit(settings.database).password or ""
         yield from (password, unquote(password))
     yield from (environ.get(f"ANTHROPIC_{name}", "") for name in ("API_KEY", "AUTH_TOKEN"))
+    yield from (environ.get(provider.key_variable, "") for provider in settings.model_providers)
 
 
 def _message(record: logging.LogRecord) -> str:

@@ -141,20 +141,25 @@ ROLLBACKS = Reading(
 LAST_ROLLBACK = Reading(
     "trimtab_last_rollback_timestamp_seconds", "When that last happened.", ["agent", "actor"]
 )
-CLAUDE_BUDGET = Reading(
-    "trimtab_claude_budget_used_ratio", "The share of today's tokens that is spent.", ["agent"]
+MODEL_BUDGET = Reading(
+    "trimtab_model_budget_used_ratio", "The share of today's tokens that is spent.", ["agent"]
 )
+CLAUDE_BUDGET = Reading("trimtab_claude_budget_used_ratio", "Its earlier name.", ["agent"])
 
 # Executor, scorer and learner
 
-CLAUDE_CALLS = Counter(
-    "trimtab_claude_calls",
-    "Questions to Claude: `answered`, or else `budget`, `unavailable`, `rejected`, `refused`, "
+MODEL_CALLS = Counter(
+    "trimtab_model_calls",
+    "Questions to a model: `answered`, or else `budget`, `unavailable`, `rejected`, `refused`, "
     "`cut_off` or `unreadable`.",
     ["agent", "purpose", "outcome"],
 )
+CLAUDE_CALLS = Counter("trimtab_claude_calls", "Its earlier name.", ["agent", "purpose", "outcome"])
+MODEL_TOKENS = Counter(
+    "trimtab_model_tokens", "Tokens that providers charged for.", ["agent", "purpose", "direction"]
+)
 CLAUDE_TOKENS = Counter(
-    "trimtab_claude_tokens", "Tokens that Claude charged for.", ["agent", "purpose", "direction"]
+    "trimtab_claude_tokens", "Its earlier name.", ["agent", "purpose", "direction"]
 )
 
 # Gateway

@@ -6,14 +6,21 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Literal
 
-Extra = Literal["server", "embeddings", "demo"]
+Extra = Literal["server", "embeddings", "demo", "bedrock", "vertex"]
 
 _SERVER = (
     *("aiohttp", "alembic", "anthropic", "asyncpg", "faust", "filelock", "jinja2", "jsonschema"),
+    "openai",
     *("litestar", "prometheus_client", "psutil", "re2", "rich", "sqlalchemy", "typer", "uvicorn"),
 )
 _EMBEDDINGS = "huggingface_hub", "numpy", "onnxruntime", "tokenizers"
-_MODULES = {"server": _SERVER, "embeddings": _EMBEDDINGS, "demo": _SERVER + _EMBEDDINGS}
+_MODULES = {
+    "server": _SERVER,
+    "embeddings": _EMBEDDINGS,
+    "demo": _SERVER + _EMBEDDINGS,
+    "bedrock": ("botocore",),
+    "vertex": ("google.auth",),
+}
 
 
 class MissingExtraError(ModuleNotFoundError):

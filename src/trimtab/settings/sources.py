@@ -88,12 +88,12 @@ def _from_variables(environ: Mapping[str, str]) -> dict[str, Any]:
     return values
 
 
-def _items(text: str, variable: str) -> list[str]:
+def _items(text: str, variable: str) -> list[Any]:
     """A list is written with commas, or as JSON where an item holds one."""
     if not text.startswith("["):
         return [item.strip() for item in text.split(",") if item.strip()]
     try:
-        return msgspec.json.decode(text, type=list[str])
+        return msgspec.json.decode(text, type=list[Any])
     except msgspec.DecodeError as error:
         raise SettingsError(f"{variable}: {error}") from None
 

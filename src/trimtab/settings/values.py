@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from trimtab.schemas.fields import PRODUCTION
+from trimtab.settings.providers import ModelProvider
 
 SECRETS = (
     "kafka_password",
@@ -151,6 +152,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         int, Meta(ge=1, description="Learner: the width of a window of scores.")
     ] = 60
 
+    model_providers: Annotated[
+        tuple[ModelProvider, ...],
+        Meta(description="Services: the [providers](models.md#providers) that agents may name."),
+    ] = ()
     claude_model: Annotated[
         str, Meta(min_length=1, description="Claude: the model, where an agent file names none.")
     ] = "claude-sonnet-5-6"
@@ -190,6 +195,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     slack_webhooks: Annotated[
         tuple[str, ...], Meta(description="Console: Slack incoming webhooks to notify.")
     ] = ()
+
+    def __post_init__(self) -> None:
+        names = [provider.name for provider in self.model_providers]
+        if twice := {name for name in names if names.count(name) > 1}:
+            raise SettingsError(f'model_providers names "{min(twice)}" twice.')
 
     def __repr__(self) -> str:
         # The database's URL holds a password, and reprs end up in logs and tracebacks.

@@ -1,4 +1,4 @@
-"""Tokens spent on Claude, and the replies that they bought."""
+"""Tokens spent on models, and the replies that they bought."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.store.columns import insert_many
 from trimtab.store.tables import learner, scorer
-from trimtab.store.tables.base import ClaudeTables
+from trimtab.store.tables.base import ModelTables
 
 _KEPT_FOR = timedelta(days=7)
 
@@ -19,7 +19,7 @@ async def totals(connection: AsyncConnection, agents: Collection[str], day: date
     """What all services together have spent for each agent."""
     parts = (
         select(table.c.agent, table.c.tokens).where(table.c.agent.in_(agents), table.c.day == day)
-        for table in (learner.claude.spending, scorer.claude.spending)
+        for table in (learner.models.spending, scorer.models.spending)
     )
     spent = Counter[str]()
     for agent, tokens in await connection.execute(union_all(*parts)):
@@ -28,7 +28,7 @@ async def totals(connection: AsyncConnection, agents: Collection[str], day: date
 
 
 async def add(
-    connection: AsyncConnection, tables: ClaudeTables, tokens: Mapping[tuple[str, date], int]
+    connection: AsyncConnection, tables: ModelTables, tokens: Mapping[tuple[str, date], int]
 ) -> None:
     """Rows are taken in one order, so two transactions cannot deadlock."""
     if rows := [{"agent": a, "day": day, "tokens": tokens[a, day]} for a, day in sorted(tokens)]:
@@ -40,14 +40,14 @@ async def add(
         )
 
 
-async def recall(connection: AsyncConnection, tables: ClaudeTables, key: str) -> str | None:
+async def recall(connection: AsyncConnection, tables: ModelTables, key: str) -> str | None:
     replies = tables.replies
     value: str | None = await connection.scalar(select(replies.c.value).where(replies.c.key == key))
     return value
 
 
 async def keep(
-    connection: AsyncConnection, tables: ClaudeTables, key: str, value: str, now: datetime
+    connection: AsyncConnection, tables: ModelTables, key: str, value: str, now: datetime
 ) -> str:
     """Store the value unless the key has one, drop old ones, and return the key's value."""
     replies = tables.replies

@@ -16,8 +16,12 @@ def check(verifier: Verifier) -> Iterator[Problem]:
     if isinstance(verifier, PatternVerifier):
         yield from _pattern(verifier.pattern, "pattern")
     elif isinstance(verifier, JsonSchemaVerifier):
-        yield from _well_formed(verifier.schema)
-        yield from _keywords(without_dialect(verifier.schema))
+        yield from check_schema(verifier.schema)
+
+
+def check_schema(schema: dict[str, Any]) -> Iterator[Problem]:
+    yield from _well_formed(schema)
+    yield from _keywords(without_dialect(schema))
 
 
 def without_dialect(schema: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-# With prompt-agent.yaml, this uses every key of the agent file. `make freeze` copies both.
+# With the files beside it, this uses every key of the agent file. `make freeze` copies them.
 agent: briefing
 description: Writes a morning briefing.
 entrypoint: briefing.app:handle
@@ -35,7 +35,7 @@ strategies:
     variables:
       reader: {required: true, default: 1.10, description: Who reads it.}
     protected: [Never quote private messages.]
-    learner: {use: analyst, settings: {runs: 20, rounds: 1}}
+    learner: {use: analyst, provider: local, model: an-analyst, settings: {runs: 20, rounds: 1}}
     improve: {approval: manual, every: weekly}
   ranking: {kind: policy, content: {people: {}, topics: {}}, learner: preferences}
   paging: {kind: detector, content: {threshold: 0.5}, learner: thresholds}
@@ -50,6 +50,9 @@ strategies:
 
 skills:
   named_by_claude: true
+  named_by_model: true
+  provider: local
+  model: a-namer
   improve: {every: daily}
   tools:
     book: {effect: write, system: calendar, undo: {tool: cancel, arguments: {id: [result, 0]}}}
@@ -102,6 +105,7 @@ verifiers:
     type: judge
     rubric: Is it clear?
     range: [1, 5]
+    provider: local
     model: a-judge
     max_tokens: 500
     sample: 10%

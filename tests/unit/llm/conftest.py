@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.claude import KEY, MessagesServer
-from trimtab.llm import Claude, MemoryAccount, MessagesApi
+from trimtab.llm import MemoryAccount, Models, Providers
 from trimtab.settings import Settings
 
 
@@ -21,5 +21,5 @@ def settings():
 @pytest.fixture
 async def claude(server, settings):
     chosen = Settings(claude_url=server.url, claude_model="m", claude_retries=2, **settings)
-    async with MessagesApi(chosen) as api:
-        yield Claude(api, MemoryAccount())
+    async with Providers(chosen) as providers:
+        yield Models(providers, MemoryAccount())

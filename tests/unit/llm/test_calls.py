@@ -97,7 +97,6 @@ async def test_a_spend_limit_is_not_taken_for_a_rate_limit(claude, server):
         (says("I cannot", stop="refusal"), "refused"),
         (says("Yes, unless", stop="max_tokens"), "cut_off"),
         (says("Yes, unless", stop="model_context_window_exceeded"), "cut_off"),
-        (says("{", stop="schema_enforcement_failed"), "unreadable"),
         (says("Yes", stop="a_reason_from_the_future"), "unreadable"),
         (says("", thinking="Let me see."), "unreadable"),
     ],

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trimtab import agentfile
-from trimtab.llm import ModelError, replies
+from trimtab.llm import ModelError, replies, schemas
 from trimtab.llm.judging import Work, judge
 from trimtab.llm.quoting import estimate_tokens, trimmed
 from trimtab.promoter.core.loosening import check_change
@@ -93,7 +93,7 @@ def test_an_object_is_found_among_any_prose(before, note, after):
     text = f"{before.replace('{', '')}{json.dumps({'note': note})}{after}"
     reply = Reply(text=text, model="m", usage=Usage(), stop_reason="end_turn")
 
-    assert replies.read(reply, Note) == Note(note)
+    assert replies.read_struct(reply, schemas.Format({}), Note) == Note(note)
 
 
 @given(st.text(st.characters(codec="utf-8"), max_size=400), st.integers(3, 100))

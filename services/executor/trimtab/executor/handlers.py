@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from trimtab.executor import prompt_agents
-from trimtab.llm import Claude
+from trimtab.llm import Models
 from trimtab.plugins import loading
 from trimtab.schemas.definition import Definition
 from trimtab.sdk import Agent, Run
@@ -19,14 +19,14 @@ Handler = Callable[[Run], Any]
 
 def serves(definition: Definition, settings: Settings) -> bool:
     """An agent file may come from anyone, so only the operator's word lets it run or spend."""
-    if definition.claude.prompt:
+    if definition.model_use.prompt:
         return any(fnmatchcase(definition.agent, name) for name in settings.prompt_agents)
     return definition.entrypoint is not None and loading.allowed(definition.entrypoint, settings)
 
 
 @contextlib.contextmanager
 def open_handler(
-    definition: Definition, settings: Settings, claude: Claude
+    definition: Definition, settings: Settings, models: Models
 ) -> Iterator[tuple[Agent, Handler]]:
     """The entry point or the prompt agent, and the agent to start its runs from."""
     if definition.entrypoint:
@@ -34,7 +34,7 @@ def open_handler(
             yield opened
     else:
         with contextlib.closing(Agent(definition, settings=settings)) as agent:
-            yield agent, functools.partial(prompt_agents.handle, claude, definition)
+            yield agent, functools.partial(prompt_agents.handle, models, definition)
 
 
 @contextlib.contextmanager

@@ -1,20 +1,22 @@
-"""Runs agents that are only a prompt, on Claude."""
+"""Runs agents that are only a prompt."""
 
 from datetime import date
+from typing import Any
 
 from trimtab.bus.following import Mirror
-from trimtab.llm import Claude, MemoryAccount, MessagesApi, ModelError
-from trimtab.llm.claude import SERVING
+from trimtab.llm import MemoryAccount, ModelError, Models, Providers
+from trimtab.llm.models import SERVING
 from trimtab.llm.prompting import answer
 from trimtab.runtime.host import Host
-from trimtab.schemas.claude import UNANSWERED, Reply, Spending
 from trimtab.schemas.definition import Definition
+from trimtab.schemas.models import UNANSWERED, Reply, Spending
+from trimtab.schemas.prompts import Message
 from trimtab.sdk import Run
 from trimtab.sdk._step import Step
 
 
-async def open_claude(host: Host) -> Claude:
-    """Claude, with a budget that knows what other replicas and services have spent today."""
+async def open_models(host: Host) -> Models:
+    """Models with a budget that knows what other replicas and services have spent today."""
     spending = Mirror(host.settings, Spending)
     if host.settings.prompt_agents:
         host.spawn(spending.run())
@@ -24,17 +26,17 @@ async def open_claude(host: Host) -> Claude:
         record = spending.records.get(agent)
         return record.tokens if record and record.day == day else 0
 
-    return Claude(await host.enter(MessagesApi(host.settings)), MemoryAccount(reported))
+    return Models(await host.enter(Providers(host.settings)), MemoryAccount(reported))
 
 
-async def handle(claude: Claude, definition: Definition, run: Run) -> str:
+async def handle(models: Models, definition: Definition, run: Run) -> Any:
     """A refusal or a cut-off reply fails the run, which keeps the text and the tokens."""
-    assert definition.claude.prompt
-    prompt = run.prompt(definition.claude.prompt)
-    model = claude.model(definition, purpose=SERVING, occasion=run.id)
-    with run.step("claude", type="model") as step:
+    assert definition.model_use.prompt
+    prompt = [Message("system", run.prompt(definition.model_use.prompt))]
+    model = models.model(definition, purpose=SERVING, occasion=run.id)
+    with run.step(definition.model_key, type="model") as step:
         try:
-            reply = await answer(model, definition, prompt, run.input)
+            reply, output = await answer(model, definition, prompt, run.input)
         except ModelError as error:
             if error.reply:
                 _record(error.reply, run, step)
@@ -42,7 +44,7 @@ async def handle(claude: Claude, definition: Definition, run: Run) -> str:
                 run.labels[UNANSWERED] = error.failure
             raise
         _record(reply, run, step)
-    return reply.text
+    return output
 
 
 def _record(reply: Reply, run: Run, step: Step) -> None:

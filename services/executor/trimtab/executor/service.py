@@ -14,9 +14,9 @@ from trimtab.bus.backoff import delays
 from trimtab.bus.following import Mirror
 from trimtab.bus.publisher import Publisher, open_publisher
 from trimtab.executor.handlers import serves
-from trimtab.executor.prompt_agents import open_claude
+from trimtab.executor.prompt_agents import open_models
 from trimtab.executor.worker import group_of, work
-from trimtab.llm import Claude
+from trimtab.llm import Models
 from trimtab.plugins.loading import PluginError
 from trimtab.runtime.backlogs import survey_lag
 from trimtab.runtime.host import Host
@@ -44,13 +44,13 @@ async def start(host: Host) -> None:
             break
         except KafkaConnectionError:
             await asyncio.sleep(delay)
-    claude = await open_claude(host)
-    host.spawn(_supervise(host, agents, claude, publisher), graceful=True)
+    models = await open_models(host)
+    host.spawn(_supervise(host, agents, models, publisher), graceful=True)
     host.ready = True
 
 
 async def _supervise(
-    host: Host, agents: Mirror[AgentRecord], claude: Claude, publisher: Publisher
+    host: Host, agents: Mirror[AgentRecord], models: Models, publisher: Publisher
 ) -> None:
     """A worker whose definition has changed finishes its tasks, and is then replaced."""
     workers: dict[str, _Worker] = {}
@@ -69,7 +69,7 @@ async def _supervise(
         for name in wanted.keys() - workers.keys():
             log.info("Running the tasks of %s", name)
             intake, retire = Intake(host, publisher, group=group_of(name)), asyncio.Event()
-            working = partial(work, wanted[name], host.settings, claude, intake, retire)
+            working = partial(work, wanted[name], host.settings, models, intake, retire)
             task = host.spawn(_once_importable(working, name, retire))
             workers[name] = _Worker(wanted[name], retire, task)
         with contextlib.suppress(TimeoutError):

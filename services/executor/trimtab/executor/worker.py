@@ -8,7 +8,7 @@ from trimtab.bus import clients
 from trimtab.executor.handlers import open_handler
 from trimtab.executor.offsets import Offsets
 from trimtab.executor.running import Runner
-from trimtab.llm import Claude
+from trimtab.llm import Models
 from trimtab.runtime import metrics
 from trimtab.runtime.consuming import commit
 from trimtab.runtime.intake import Intake
@@ -28,13 +28,13 @@ def group_of(agent: str) -> str:
 async def work(
     definition: Definition,
     settings: Settings,
-    claude: Claude,
+    models: Models,
     intake: Intake,
     retire: asyncio.Event,
 ) -> None:
     """Run tasks until `retire` is set. A task's offset is committed once Kafka has its run."""
     topic = TASKS.name.format(agent=definition.agent)
-    with open_handler(definition, settings, claude) as (agent, handler):
+    with open_handler(definition, settings, models) as (agent, handler):
         while not await asyncio.to_thread(agent.wait_for_versions, 1):
             if retire.is_set():
                 return

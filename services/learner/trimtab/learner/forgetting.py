@@ -59,7 +59,7 @@ async def erase(engine: AsyncEngine) -> None:
     async with engine.begin() as connection:
         for erasure in await connection.execute(due.with_for_update(skip_locked=True, of=ours)):
             # Neither replies nor the miner's counts say which runs they came from.
-            await connection.execute(delete(tables.claude.replies))
+            await connection.execute(delete(tables.models.replies))
             afresh = {**Cursor()._asdict(), "memory": Memory(), "activity": Activity()}
             await connection.execute(
                 update(mining).where(mining.c.agent == erasure.agent).values(afresh)

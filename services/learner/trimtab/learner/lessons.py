@@ -13,7 +13,7 @@ from trimtab.bus.scrub import scrub_text
 from trimtab.learner import analyst, examples, preferences, rejections, schedules, thresholds
 from trimtab.learner.run_source import LedgerRuns
 from trimtab.learner.schedules import Claim
-from trimtab.llm import Claude
+from trimtab.llm import Models
 from trimtab.plugins import Draft, Lesson, NoChange, loading
 from trimtab.runtime.wiring import Wiring
 from trimtab.schemas.definition import Definition, Learner
@@ -38,9 +38,9 @@ _OUTCOME_LENGTH = 2000
 
 
 class Lessons:
-    def __init__(self, wiring: Wiring, claude: Claude) -> None:
+    def __init__(self, wiring: Wiring, models: Models) -> None:
         self._wiring = wiring
-        self._claude = claude
+        self._models = models
 
     async def start_due(self) -> None:
         """Each lesson is a task of its own, so a slow learner holds up nothing else."""
@@ -106,7 +106,13 @@ class Lessons:
             definition=definition,
             active=structs.replace(active, tenant=claim.key.tenant),
             runs=LedgerRuns(engine, definition, sources),
-            claude=self._claude.model(definition, purpose=learner.use, occasion=claim.lesson_id),
+            model=self._models.model(
+                definition,
+                purpose=learner.use,
+                occasion=claim.lesson_id,
+                provider=learner.provider,
+                name=learner.model,
+            ),
             rejections=earlier,
             settings=learner.settings,
         )

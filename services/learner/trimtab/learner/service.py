@@ -16,7 +16,7 @@ from trimtab.learner.credentials import broker_credentials
 from trimtab.learner.gathering import in_lists
 from trimtab.learner.lessons import Lessons
 from trimtab.learner.skills.rounds import Rounds
-from trimtab.llm import Claude, LedgerAccount, MessagesApi
+from trimtab.llm import LedgerAccount, Models, Providers
 from trimtab.runtime import metrics
 from trimtab.runtime.backlogs import survey_lag
 from trimtab.runtime.host import Host
@@ -40,14 +40,14 @@ async def start(host: Host) -> None:
     app = _app(wiring, learner)
     await host.enter(_running(app))
     host.spawn(_end_with(app))
-    api = await host.enter(MessagesApi(host.settings))
-    claude = Claude(api, LedgerAccount(wiring.engine, tables.claude))
-    host.every(host.settings.tick_seconds, Lessons(wiring, claude).start_due)
+    providers = await host.enter(Providers(host.settings))
+    models = Models(providers, LedgerAccount(wiring.engine, tables.models))
+    host.every(host.settings.tick_seconds, Lessons(wiring, models).start_due)
     per_window = host.settings.window_seconds / _LOOKS_PER_WINDOW
     host.every(max(host.settings.tick_seconds, per_window), learner.detect_drift)
     host.every(host.settings.tick_seconds, learner.erase)
     wiring.retain(forgetting.sweep)
-    host.every(host.settings.tick_seconds, Rounds(wiring, claude).make)
+    host.every(host.settings.tick_seconds, Rounds(wiring, models).make)
     survey_ledger(host, wiring.engine, "drift", readings.of_drift)
     survey_ledger(host, wiring.engine, "skills", readings.of_skills)
     survey_lag(host, lambda: {host.name: (SCORES.name, DECISIONS.name)})

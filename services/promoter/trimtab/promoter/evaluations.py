@@ -15,11 +15,11 @@ from trimtab.promoter.ledger import Ledger
 from trimtab.promoter.results import outcome_columns, outcome_of
 from trimtab.schemas import limits
 from trimtab.schemas.cases import Case
-from trimtab.schemas.claude import UNANSWERED
 from trimtab.schemas.commands import Actor, Supplied
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.evidence import Evidence, Flag
 from trimtab.schemas.fields import Arm
+from trimtab.schemas.models import UNANSWERED
 from trimtab.schemas.quantities import duration
 from trimtab.schemas.tasks import EvaluationTask, Question, trial_run_id
 from trimtab.schemas.versions import Version
@@ -106,7 +106,7 @@ async def outcomes(
     """Each run's outcome by its id, once these verifiers have scored them all."""
     if await _finished(ledger, state) < 2 * state.cases:
         return None
-    # The arms run in turns, so an outage of Claude or a spent budget could fail one of them alone.
+    # The arms run in turns, so a provider's outage or a spent budget could fail one of them alone.
     answered = func.json_extract_path_text(runs.c.record, "labels", UNANSWERED).is_(None)
     query = select(runs.c.id, *outcome_columns(verifiers)).where(*_finished_runs(state), answered)
     rows = (await ledger.connection.execute(query)).all()

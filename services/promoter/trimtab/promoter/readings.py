@@ -25,10 +25,11 @@ async def read(connection: AsyncConnection) -> Readings:
     unsettled = await proposals.proposals(connection, phases=proposals.UNSETTLED)
     spent = await spending.totals(connection, list(definitions), now.date())
     budgets: dict[Labels, float] = {
-        (agent,): spent[agent] / definition.claude.daily_tokens
+        (agent,): spent[agent] / definition.model_use.daily_tokens
         for agent, definition in definitions.items()
     }
     return {
+        metrics.MODEL_BUDGET: budgets,
         metrics.CLAUDE_BUDGET: budgets,
         **await _of_versions(connection, definitions),
         **await _of_decisions(connection, definitions),

@@ -79,7 +79,7 @@ async def proceed(engine: AsyncEngine) -> bool:
             await connection.execute(progress.where(table.c.id == erasure.id))
         else:
             # A judge's reply is kept by a digest of its question, which names no run.
-            await connection.execute(delete(tables.claude.replies))
+            await connection.execute(delete(tables.models.replies))
             await erasures.finish(connection, table, erasure.id)
     return True
 

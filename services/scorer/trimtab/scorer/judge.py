@@ -1,6 +1,6 @@
-"""The judge: a verifier that asks Claude."""
+"""The judge: a verifier that asks a model."""
 
-from trimtab.llm import Claude
+from trimtab.llm import Models
 from trimtab.llm.judging import Work, judge
 from trimtab.plugins import Graded
 from trimtab.schemas.definition import Definition
@@ -9,7 +9,7 @@ from trimtab.schemas.verifiers import JudgeVerifier
 
 
 async def judge_run(
-    claude: Claude, definition: Definition, verifier: JudgeVerifier, run: Run
+    models: Models, definition: Definition, verifier: JudgeVerifier, run: Run
 ) -> Graded | None:
     """The question depends on the run alone, so later feedback finds the reply already paid for."""
     if run.status != "succeeded":
@@ -19,5 +19,5 @@ async def judge_run(
         return None
     variables = {name: v for prompt in run.prompts.values() for name, v in prompt.variables.items()}
     work = Work(goal=run.goal, input=run.input, variables=variables, output=run.output)
-    model = claude.model(definition, purpose="judge", occasion=run.id)
+    model = models.model(definition, purpose="judge", occasion=run.id, provider=verifier.provider)
     return await judge(model, definition, verifier, work)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from datetime import UTC, datetime, timedelta
 
-from trimtab.llm import Claude
+from trimtab.llm import Models
 from trimtab.plugins import Graded, Observation, loading
 from trimtab.runtime import logs
 from trimtab.runtime.wiring import Wiring
@@ -30,9 +30,9 @@ Outcome = Graded | Exception | None
 
 
 class Lanes:
-    def __init__(self, wiring: Wiring, claude: Claude) -> None:
+    def __init__(self, wiring: Wiring, models: Models) -> None:
         self._wiring = wiring
-        self._claude = claude
+        self._models = models
         self._busy: set[tuple[str, str]] = set()
 
     async def open(self) -> None:
@@ -87,6 +87,8 @@ class Lanes:
         seen: Observation,
         slots: asyncio.Semaphore,
     ) -> Outcome:
+        if isinstance(verifier, JudgeVerifier):
+            await self._models.warm_up(definition, verifier.provider)
         async with slots:
             limit = asyncio.timeout(duration(verifier.timeout).total_seconds())
             try:
@@ -106,7 +108,7 @@ class Lanes:
         self, definition: Definition, verifier: SlowVerifier, seen: Observation
     ) -> object:
         if isinstance(verifier, JudgeVerifier):
-            return await judge_run(self._claude, definition, verifier, seen.run)
+            return await judge_run(self._models, definition, verifier, seen.run)
         if verifier.reads_steps and seen.run.sampled_out:
             raise VerifierError("the run's steps were not kept: it was outside the trace_sample")
         function = loading.load(verifier.function, self._wiring.host.settings)

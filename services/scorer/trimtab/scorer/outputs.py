@@ -7,9 +7,9 @@ import msgspec
 from trimtab.plugins import Graded, Observation
 from trimtab.schemas.runs import Run
 from trimtab.schemas.verifiers import JsonSchemaVerifier, PatternVerifier, TestsVerifier
-from trimtab.scorer.conformance import first_fault
 from trimtab.scorer.errors import VerifierError
 from trimtab.strategies import patterns
+from trimtab.strategies.conformance import UnusableSchemaError, first_fault
 
 
 def answer(run: Run, field: str | None) -> Any:
@@ -42,7 +42,10 @@ def json_schema(verifier: JsonSchemaVerifier, run: Run) -> Graded:
         return Graded(0.0, "the output is not JSON")
     except RecursionError:
         raise VerifierError("the output is nested too deeply to be read") from None
-    fault = first_fault(verifier.schema, value)
+    try:
+        fault = first_fault(verifier.schema, value)
+    except UnusableSchemaError as error:
+        raise VerifierError(str(error)) from error
     return Graded(0.0, fault) if fault else Graded(1.0)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-from trimtab.llm import Claude, LedgerAccount, MessagesApi
+from trimtab.llm import LedgerAccount, Models, Providers
 from trimtab.runtime.consuming import consume
 from trimtab.runtime.host import Host
 from trimtab.runtime.surveys import survey_ledger
@@ -14,7 +14,7 @@ from trimtab.scorer.lanes import Lanes
 from trimtab.scorer.recording import Recording
 from trimtab.scorer.spending import Reporter
 from trimtab.scorer.watermarks import Watermarks
-from trimtab.store.tables.scorer import claude, outbox
+from trimtab.store.tables.scorer import models, outbox
 
 _BATCH = 2000
 _POLL = 8000
@@ -62,8 +62,8 @@ async def start(host: Host) -> None:
     host.every(tick, assemble)
     host.every(tick, erase)
     wiring.retain(retention.sweep)
-    api = await host.enter(MessagesApi(host.settings))
-    host.every(tick, Lanes(wiring, Claude(api, LedgerAccount(wiring.engine, claude))).open)
+    providers = await host.enter(Providers(host.settings))
+    host.every(tick, Lanes(wiring, Models(providers, LedgerAccount(wiring.engine, models))).open)
     host.every(tick, Reporter(wiring).report)
     watermarks = Watermarks(wiring.engine, tick / 2)
     topics = RUNS, TRACES, FEEDBACK, DECISIONS

@@ -7,8 +7,8 @@ from datetime import UTC, date, datetime
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.runtime.wiring import Wiring
-from trimtab.schemas.claude import Spending
 from trimtab.schemas.definition import Definition
+from trimtab.schemas.models import Spending
 from trimtab.schemas.runs import Run
 from trimtab.scorer.scoring import settled_at
 from trimtab.store import mailbox, spending
@@ -28,10 +28,10 @@ async def count(
         definition = definitions.get(run.agent)
         if run.audition:  # A copy of a run, whose tokens were counted with the original.
             continue
-        if definition and definition.claude.prompt and run.usage and run.status != "running":
+        if definition and definition.model_use.prompt and run.usage and run.status != "running":
             day = settled_at(run, now).astimezone(UTC).date()
             tokens[run.agent, day] += run.usage.input_tokens + run.usage.output_tokens
-    await spending.add(connection, tables.claude, tokens)
+    await spending.add(connection, tables.models, tokens)
 
 
 class Reporter:
@@ -42,7 +42,7 @@ class Reporter:
         self._reported: dict[str, tuple[date, int]] = {}
 
     async def report(self) -> None:
-        agents = [name for name, d in self._wiring.definitions().items() if d.claude.prompt]
+        agents = [name for name, d in self._wiring.definitions().items() if d.model_use.prompt]
         if not agents:
             return
         async with self._wiring.relay.transaction() as connection:

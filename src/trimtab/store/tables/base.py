@@ -72,14 +72,14 @@ def erasures_table(service: str, *progress: Column[Any]) -> Table:
     )
 
 
-class ClaudeTables(NamedTuple):
+class ModelTables(NamedTuple):
     spending: Table
     replies: Table
 
 
-def claude_tables(service: str) -> ClaudeTables:
+def model_tables(service: str) -> ModelTables:
     """The tokens that a service has spent, and the replies that it must not pay for again."""
-    return ClaudeTables(
+    return ModelTables(
         Table(
             f"{service}_spending",
             metadata,

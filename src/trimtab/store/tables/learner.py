@@ -8,17 +8,17 @@ from trimtab.evidence.drift import Detector
 from trimtab.schemas.proposals import Drift
 from trimtab.store.columns import ComparableDocument, Document, Key, Timestamp
 from trimtab.store.tables.base import (
-    claude_tables,
     erasures_table,
     horizons_table,
     inbox_table,
     metadata,
+    model_tables,
     outbox_table,
 )
 
 inbox = inbox_table("learner")
 outbox = outbox_table("learner")
-claude = claude_tables("learner")
+models = model_tables("learner")
 horizons = horizons_table("learner")
 erasures = erasures_table("learner")
 

@@ -7,15 +7,15 @@ from trimtab.schemas.runs import Feedback, Run, Step
 from trimtab.schemas.spans import Span
 from trimtab.store.columns import Document, Key, OpaqueDocument, Timestamp
 from trimtab.store.tables.base import (
-    claude_tables,
     erasures_table,
     horizons_table,
     metadata,
+    model_tables,
     outbox_table,
 )
 
 outbox = outbox_table("scorer")
-claude = claude_tables("scorer")
+models = model_tables("scorer")
 horizons = horizons_table("scorer")
 erasures = erasures_table(
     "scorer",

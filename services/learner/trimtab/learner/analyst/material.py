@@ -83,7 +83,7 @@ def _can_replay(seen: Observation, lesson: Lesson) -> bool:
     definition, run = lesson.definition, seen.run
     assert definition.objective
     prompt = run.prompts.get(lesson.active.strategy)
-    if definition.claude.prompt != lesson.active.strategy or prompt is None or run.truncated:
+    if definition.model_use.prompt != lesson.active.strategy or prompt is None or run.truncated:
         return False
     goal = definition.verifiers[definition.objective.optimize_for]
     gradable = seen.expected is not None or not isinstance(goal, ExactMatchVerifier)

@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import cast
 
 from trimtab.learner.analyst.material import Example
 from trimtab.llm import Model, ModelError
 from trimtab.llm.judging import Work, judge
+from trimtab.llm.models import MeteredModel
 from trimtab.llm.prompting import answer
 from trimtab.schemas.definition import Definition
+from trimtab.schemas.prompts import Message
 from trimtab.schemas.verifiers import ExactMatchVerifier, JudgeVerifier
 from trimtab.strategies.template import Template
 from trimtab.strategies.values import same_answer
@@ -45,7 +48,8 @@ class Screen:
         prompt = template.render(defaultdict(str, example.variables))
         output = None
         try:
-            output = (await answer(self.claude, self.definition, prompt, example.input)).text
+            model, messages = cast(MeteredModel, self.claude), [Message("system", prompt)]
+            _, output = await answer(model, self.definition, messages, example.input)
             return await self._grade(example, output)
         except ModelError as error:
             if error.failure not in _FAULTS_OF_THE_REPLY:

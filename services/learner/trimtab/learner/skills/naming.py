@@ -1,4 +1,4 @@
-"""Lets Claude name and describe a mined skill. What the skill does stays as it was mined."""
+"""Lets a model name and describe a mined skill. What the skill does stays as it was mined."""
 
 import asyncio
 import logging
@@ -32,7 +32,7 @@ class _Wording(Struct):
 async def named(
     skill: Skill, model: Model, definition: Definition, taken: Collection[str]
 ) -> Skill:
-    """The skill as it was, if no usable answer comes. Claude sees no run and no test."""
+    """The skill as it was, if no usable answer comes. The model sees no run and no test."""
     shown = {"agent": definition.description, "inputs": skill.inputs, "steps": skill.description}
     try:
         async with asyncio.timeout(_PATIENCE_SECONDS):

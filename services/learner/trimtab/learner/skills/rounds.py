@@ -13,7 +13,7 @@ from trimtab.learner.skills import ledger, naming, suggesting
 from trimtab.learner.skills.studying import study
 from trimtab.learner.skills.suggesting import Holder, Suggestion
 from trimtab.learner.skills.worker import Worker
-from trimtab.llm import Claude
+from trimtab.llm import Models
 from trimtab.runtime.wiring import Wiring
 from trimtab.schemas.definition import ANY_SKILL, Definition
 from trimtab.skills.mining import Judgement
@@ -25,9 +25,9 @@ log = logging.getLogger(__name__)
 
 
 class Rounds:
-    def __init__(self, wiring: Wiring, claude: Claude) -> None:
+    def __init__(self, wiring: Wiring, models: Models) -> None:
         self._wiring = wiring
-        self._claude = claude
+        self._models = models
         self._worker = Worker()
 
     async def make(self) -> bool:
@@ -75,8 +75,9 @@ class Rounds:
     async def _named(
         self, holder: Holder, definition: Definition, judgements: Sequence[Judgement]
     ) -> list[Judgement]:
-        """Claude is asked only about a skill that is about to be proposed for the first time."""
-        if not holder.section.named_by_claude:
+        """A model is asked only about a skill that is about to be proposed for the first time."""
+        section = holder.section
+        if not (section.named_by_model or section.named_by_claude):
             return list(judgements)
         named, taken = [], holder.names
         for found in judgements:
@@ -85,7 +86,13 @@ class Rounds:
                 async with self._wiring.engine.connect() as connection:
                     if not await ledger.unsent(connection, ids):
                         continue
-                model = self._claude.model(definition, purpose="naming", occasion=ids[0])
+                model = self._models.model(
+                    definition,
+                    purpose="naming",
+                    occasion=ids[0],
+                    provider=section.provider,
+                    name=section.model,
+                )
                 skill = await naming.named(found.skill, model, definition, taken)
                 taken.add(skill.name)
                 found = structs.replace(found, skill=skill)

@@ -11,15 +11,18 @@ from referencing.exceptions import Unresolvable
 
 from trimtab.schemas import limits
 from trimtab.schemas.hashing import digest
-from trimtab.scorer.errors import VerifierError
 from trimtab.strategies import patterns
 from trimtab.strategies.matching import without_dialect
 
 _steps_left: ContextVar[Iterator[int]] = ContextVar("steps_left")
 
 
+class UnusableSchemaError(ValueError):
+    """The schema cannot tell whether the value is valid."""
+
+
 def first_fault(schema: dict[str, Any], value: Any) -> str | None:
-    """Where and how the value breaks the schema. Raises VerifierError if that cannot be told."""
+    """Where and how the value breaks the schema. May raise `UnusableSchemaError`."""
     size = len(msgspec.json.encode(value))
     _steps_left.set(iter(range(limits.SCHEMA_STEPS + limits.SCHEMA_STEPS_PER_BYTE * size)))
     # With an empty registry, no reference is ever fetched.
@@ -27,7 +30,7 @@ def first_fault(schema: dict[str, Any], value: Any) -> str | None:
     try:
         fault = next(validator.iter_errors(value), None)
     except (Unresolvable, ArithmeticError, RecursionError) as error:
-        raise VerifierError(f"the schema cannot be applied: {error}") from error
+        raise UnusableSchemaError(f"the schema cannot be applied: {error}") from error
     return f"{fault.json_path}: {fault.message}" if fault else None
 
 
@@ -36,7 +39,7 @@ def _counted(keyword: Callable[..., Any]) -> Callable[..., Any]:
 
     def apply(*arguments: Any) -> Any:
         if next(_steps_left.get(), None) is None:
-            raise VerifierError(
+            raise UnusableSchemaError(
                 "the schema takes too many steps on this output. "
                 "Look for an anyOf, oneOf or allOf whose branches share a recursive $ref"
             )
