@@ -10,7 +10,7 @@ resources:
   - scaling # needs KEDA
 
 images:
-  - {name: trimtab, newName: trimtab, newTag: 0.1.0}
+  - {name: trimtab, newName: trimtab, newTag: 0.2.0}
 
 configMapGenerator:
   - name: trimtab
