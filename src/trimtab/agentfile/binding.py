@@ -10,7 +10,7 @@ import msgspec
 from msgspec import inspect as types
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from trimtab.datasets.nodes import NodeError, entries, is_null, line_of, plain
+from trimtab.files.yaml_nodes import NodeError, entries, is_null, line_of, plain
 from trimtab.schemas.definition import Strategy
 from trimtab.schemas.routing import Routing
 from trimtab.strategies.problems import did_you_mean

@@ -10,7 +10,7 @@ from yaml import MappingNode, Node, ScalarNode
 
 from trimtab.agentfile.binding import bind, bind_routing
 from trimtab.agentfile.validation import validate
-from trimtab.datasets import DataError, nodes, read_text
+from trimtab.files import DataError, read_text, yaml_nodes
 from trimtab.schemas import limits
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import Kind
@@ -28,7 +28,7 @@ class DefinitionError(ValueError):
 
 def load(path: str | Path) -> Definition:
     with reading(path) as text:
-        root = nodes.compose(text)
+        root = yaml_nodes.compose(text)
         definition = _convert(bind(root, msgspec.inspect.type_info(Definition)), f"{path}: ")
     if problems := validate(definition):
         raise DefinitionError(
@@ -50,8 +50,8 @@ def read_content(path: str | Path, kind: Kind) -> Any:
     with reading(path) as text:
         if kind == "prompt":
             return text
-        root = nodes.compose(text)
-        return bind_routing(root, ("content",)) if kind == "routing" else nodes.plain(root)
+        root = yaml_nodes.compose(text)
+        return bind_routing(root, ("content",)) if kind == "routing" else yaml_nodes.plain(root)
 
 
 @contextmanager
@@ -60,7 +60,7 @@ def reading(path: str | Path) -> Iterator[str]:
         yield read_text(Path(path), limit=limits.FILE_BYTES)
     except DataError as error:
         raise DefinitionError([Problem("unreadable", str(error))]) from None
-    except nodes.NodeError as error:
+    except yaml_nodes.NodeError as error:
         raise DefinitionError([Problem(error.code, f"{path}:{error.line}: {error}")]) from None
 
 
@@ -74,12 +74,12 @@ def _convert(fields: Any, where: str) -> Definition:
 
 def _line(node: Node, problem: Problem) -> int:
     """The line of the deepest key on the problem's path, or of the variable that it names."""
-    line = nodes.line_of(node)
+    line = yaml_nodes.line_of(node)
     for name in problem.path:
-        if not isinstance(node, MappingNode) or name not in (found := nodes.entries(node)):
+        if not isinstance(node, MappingNode) or name not in (found := yaml_nodes.entries(node)):
             break
         key, node = found[name]
-        line = nodes.line_of(key)
+        line = yaml_nodes.line_of(key)
     if problem.code == "variable_unknown" and isinstance(node, ScalarNode) and node.style == "|":
         name = problem.message.partition("{{")[2].partition("}}")[0]
         uses = (name in Template.parse(text).variables for text in node.value.split("\n"))

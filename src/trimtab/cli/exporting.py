@@ -10,7 +10,7 @@ from msgspec import Struct
 from rich.console import Group, RenderableType
 
 from trimtab import agentfile
-from trimtab.agentfile.rewriting import rewrite
+from trimtab.agentfile.writer import rewrite
 from trimtab.cli import arguments, rendering, session, terminal
 from trimtab.cli.runs import runs_app
 from trimtab.cli.session import command, finish

@@ -13,7 +13,7 @@ import typer
 from msgspec import Struct
 from rich.console import Group
 
-from trimtab.agentfile.spelling import Speller
+from trimtab.agentfile.yaml_emitter import Emitter
 from trimtab.cli import session, terminal
 from trimtab.cli.session import command, finish
 from trimtab.schemas.contract import agent_file_schema
@@ -40,7 +40,7 @@ def init(
     module = f"{name.lower().replace('-', '_')}_agent"
     agent_file = Template(_starter("agent.yaml"))
     texts = {
-        "agent.yaml": agent_file.substitute(agent=Speller("ascii").flow(name), module=module),
+        "agent.yaml": agent_file.substitute(agent=Emitter("ascii").flow(name), module=module),
         f"{module}.py": _starter("handler.py.txt"),
         "cases.csv": _starter("cases.csv"),
         "agent.schema.json": agent_file_schema(),

@@ -6,7 +6,7 @@ A file gives the same result as its clean form, or a `DataError` that names the 
 from trimtab.datasets.cases import read_cases
 from trimtab.datasets.history import HistoryRow, read_history
 from trimtab.datasets.labelled import Labelled, read_labelled
-from trimtab.datasets.text import DataError, read_text
+from trimtab.files import DataError
 
 __all__ = [
     "DataError",
@@ -15,5 +15,4 @@ __all__ = [
     "read_cases",
     "read_history",
     "read_labelled",
-    "read_text",
 ]

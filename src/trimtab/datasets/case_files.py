@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from trimtab.datasets.cases import read_cases
-from trimtab.datasets.saving import UnfaithfulError, save
-from trimtab.datasets.text import DataError
+from trimtab.files import DataError
+from trimtab.files.atomic import ReadBackError, write_verified
 from trimtab.schemas.cases import Case
 from trimtab.schemas.hashing import digest
 
@@ -28,10 +28,10 @@ def write_cases(path: Path, cases: Sequence[Case]) -> None:
 
     is_csv = path.suffix.lower() == ".csv"
     try:
-        save(
+        write_verified(
             path, _csv(cases) if is_csv else msgspec.json.Encoder().encode_lines(cases), reads_back
         )
-    except UnfaithfulError:
+    except ReadBackError:
         advice = " Write a .jsonl file instead." if is_csv else ""
         raise DataError.at(path, None, f"the cases would not read back the same.{advice}") from None
 

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from trimtab.datasets import columns
-from trimtab.datasets.records import parse_json
 from trimtab.datasets.table import Table
-from trimtab.datasets.text import quoted
+from trimtab.files.strict_json import parse_json
+from trimtab.files.text import quoted
 from trimtab.schemas.cases import Case
 from trimtab.schemas.limits import CASE_BYTES, DECLARED, ID_LENGTH
 

@@ -8,7 +8,7 @@ import msgspec
 
 from trimtab.datasets.numbers import NumberColumn
 from trimtab.datasets.table import Table
-from trimtab.datasets.text import quoted
+from trimtab.files.text import quoted
 
 _REQUIRED = ("experiment", "arm", "unit", "score")
 _ADVICE = "The header must name experiment, arm, unit and score, once each; share is optional."

@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 
 from trimtab.datasets.table import Table
-from trimtab.datasets.text import quoted
+from trimtab.files.text import quoted
 
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _GROUP_SPACES = " \u00a0\u202f'\u2019"

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from trimtab.datasets.table import Table
-from trimtab.datasets.text import quoted
+from trimtab.files.text import quoted
 from trimtab.schemas.cases import Case, CaseResult
 
 _COLUMNS = "case", "hash", "output", "error", "seconds", "input_tokens", "output_tokens"

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Set
 from pathlib import Path
 
 from trimtab.datasets.columns import key
-from trimtab.datasets.delimited import Delimited
-from trimtab.datasets.records import Records
-from trimtab.datasets.slips import FENCE
-from trimtab.datasets.text import DataError, quoted, read_text
+from trimtab.datasets.csv_rows import CsvRows
+from trimtab.datasets.json_rows import JsonRows
+from trimtab.files import DataError, quoted, read_text
+from trimtab.files.syntax_hints import FENCE
 from trimtab.schemas import limits
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -25,14 +25,14 @@ class Table:
         if text.startswith("```"):  # It would pass for a title, and its closing line for a row.
             raise self.error(1, f"this line {FENCE}")
         is_json = self._path.suffix.lower() in _JSON_SUFFIXES or _JSON_START.match(text)
-        self._source = (Records if is_json else Delimited)(self._path, text, known)
+        self._source = (JsonRows if is_json else CsvRows)(self._path, text, known)
         self.columns = self._source.columns
         if not self.columns:
             raise self.error(None, "the file has no rows. Check that it is the right one.")
 
     @property
     def uses_semicolons(self) -> bool:
-        return isinstance(self._source, Delimited) and self._source.separator == ";"
+        return isinstance(self._source, CsvRows) and self._source.separator == ";"
 
     def find(self, name: str, others: Set[str] = frozenset(), *, advice: str) -> int | None:
         """The column called `name`, else the one whose key is in `others`. Two are an error."""

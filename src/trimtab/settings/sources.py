@@ -10,8 +10,8 @@ from typing import Any, get_args, get_origin
 import msgspec
 from msgspec import structs
 
-from trimtab.datasets import DataError, read_text
-from trimtab.datasets.slips import likely_cause
+from trimtab.files import DataError, read_text
+from trimtab.files.syntax_hints import likely_cause
 from trimtab.schemas import limits
 from trimtab.settings.values import SECRETS, Settings, SettingsError
 

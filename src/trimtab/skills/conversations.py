@@ -11,9 +11,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trimtab.datasets import DataError, read_text
-from trimtab.datasets.records import RepeatedKeyError, without_repeats
-from trimtab.datasets.slips import likely_cause
+from trimtab.files import DataError, read_text
+from trimtab.files.strict_json import RepeatedKeyError, without_repeats
+from trimtab.files.syntax_hints import likely_cause
 from trimtab.schemas import limits
 from trimtab.skills.episodes import UNRECORDED_TOKENS, Call, Episode
 from trimtab.skills.values import plain, tokens

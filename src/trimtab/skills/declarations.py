@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from yaml import MappingNode, Node, SequenceNode
 
-from trimtab.datasets import nodes, read_text
+from trimtab.files import read_text, yaml_nodes
 from trimtab.schemas import limits
 from trimtab.schemas.fields import Label
 from trimtab.schemas.skills import Tool
@@ -31,30 +31,32 @@ class _Named(msgspec.Struct):
 def read_tools(path: Path) -> dict[str, Tool]:
     """Declarations by name, from YAML or JSON: a mapping by name or a list, maybe under `tools`."""
     tools: dict[str, Tool] = {}
-    with nodes.reported(path):
-        for line, entry in _entries(nodes.compose(read_text(path, limit=limits.FILE_BYTES))):
+    with yaml_nodes.reported(path):
+        for line, entry in _entries(yaml_nodes.compose(read_text(path, limit=limits.FILE_BYTES))):
             try:
                 name, tool = _tool(entry)
             except msgspec.ValidationError as error:
                 message = f"this tool is invalid ({error}). {_SHAPE}"
-                raise nodes.NodeError("invalid", line, message) from None
+                raise yaml_nodes.NodeError("invalid", line, message) from None
             if tools.setdefault(name, tool) is not tool:
-                raise nodes.NodeError("invalid", line, f"{name!r} is declared twice. Remove one.")
+                raise yaml_nodes.NodeError(
+                    "invalid", line, f"{name!r} is declared twice. Remove one."
+                )
     return tools
 
 
 def _entries(root: Node) -> list[tuple[int, Any]]:
     """Each tool's fields, with their line."""
-    if isinstance(root, MappingNode) and (keys := nodes.entries(root)).keys() == {"tools"}:
+    if isinstance(root, MappingNode) and (keys := yaml_nodes.entries(root)).keys() == {"tools"}:
         _, root = keys["tools"]
     if isinstance(root, SequenceNode):
-        return [(nodes.line_of(item), nodes.plain(item)) for item in root.value]
+        return [(yaml_nodes.line_of(item), yaml_nodes.plain(item)) for item in root.value]
     if isinstance(root, MappingNode):
         return [
-            (nodes.line_of(key), _named(name, nodes.plain(value)))
-            for name, (key, value) in nodes.entries(root).items()
+            (yaml_nodes.line_of(key), _named(name, yaml_nodes.plain(value)))
+            for name, (key, value) in yaml_nodes.entries(root).items()
         ]
-    raise nodes.NodeError("invalid", nodes.line_of(root), f"there are no tools. {_SHAPE}")
+    raise yaml_nodes.NodeError("invalid", yaml_nodes.line_of(root), f"there are no tools. {_SHAPE}")
 
 
 def _named(name: str, entry: Any) -> dict[str, Any]:

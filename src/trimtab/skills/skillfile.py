@@ -12,8 +12,8 @@ import msgspec
 import yaml
 from msgspec import Struct
 
-from trimtab.datasets import DataError, nodes, read_text
-from trimtab.datasets.records import parse_json
+from trimtab.files import DataError, read_text, yaml_nodes
+from trimtab.files.strict_json import parse_json
 from trimtab.schemas import limits
 from trimtab.schemas.skills import Skill
 from trimtab.skills.generation import describe_step
@@ -94,8 +94,8 @@ def import_skill(path: Path) -> SkillFile:
             f"{path}: there is no `{_BLOCK}` block. Prose alone cannot be "
             "run: import a file that trimtab exported."
         )
-    with nodes.reported(path):
-        front_matter = _as_text(nodes.compose(_in_place(head)))
+    with yaml_nodes.reported(path):
+        front_matter = _as_text(yaml_nodes.compose(_in_place(head)))
     try:
         file = _parse(front_matter, parse_json(_in_place(block)))
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
@@ -113,8 +113,8 @@ def _in_place(part: re.Match[str]) -> str:
 def _as_text(node: yaml.Node) -> Any:
     """The format's values are all text, quoted or not."""
     if isinstance(node, yaml.MappingNode):
-        return {key: _as_text(value) for key, (_, value) in nodes.entries(node).items()}
-    return node.value if isinstance(node, yaml.ScalarNode) else nodes.plain(node)
+        return {key: _as_text(value) for key, (_, value) in yaml_nodes.entries(node).items()}
+    return node.value if isinstance(node, yaml.ScalarNode) else yaml_nodes.plain(node)
 
 
 def _parse(front_matter: object, procedure: object) -> SkillFile:

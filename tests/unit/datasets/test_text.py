@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trimtab.datasets import DataError, read_text
+from trimtab.files import DataError, read_text
 
 TEXT = "name: café\nprice: “5 €”\n"
 
@@ -23,6 +23,12 @@ def test_every_encoding_and_line_ending_gives_the_same_text(saved, encoding, lin
 def test_unmarked_utf16_is_recognised_when_little_of_it_is_latin(saved, encoding):
     text = "text,label\n" + "一张卡还没有寄到我的新地址上,卡\n" * 200
     assert read_text(saved(text.encode(encoding)), limit=99_999) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("text", ['{"input": "ÅÄÖ"}\n', "text,label\n\x1b[32mred,cards\n"])
+def test_text_that_looks_like_no_language_is_read_as_it_is(saved, text, encoding):
+    assert read_text(saved(text.encode(encoding)), limit=999) == text
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trimtab.datasets.columns import key
-from trimtab.datasets.text import DataError
+from trimtab.files import DataError
 
 _HEADER_ROWS = 50
 
@@ -28,7 +28,7 @@ class _Header(NamedTuple):
     filled: int
 
 
-class Delimited:
+class CsvRows:
     """A file whose header is the row, near the top, with the most of the `known` names."""
 
     def __init__(self, path: Path, text: str, known: Set[str]) -> None:

@@ -1,4 +1,8 @@
-"""The smallest edits that make a YAML document hold another value. The rest of its text stays."""
+"""The smallest edits that make a YAML document hold another value. The rest of its text stays.
+
+A round trip through ruamel.yaml cannot promise that: it indents and spells untouched lines anew,
+and with a removed key it drops the comment above the next one.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,23 +10,25 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-from trimtab.agentfile.spans import Entry, Span, locate
-from trimtab.agentfile.spelling import WIDTH, Spelled, Speller
-from trimtab.datasets.nodes import NodeError
+from trimtab.agentfile.yaml_emitter import WIDTH, Emitted, Emitter
+from trimtab.agentfile.yaml_spans import Entry, Span, locate
+from trimtab.files.yaml_nodes import NodeError
 from trimtab.schemas.hashing import digest
 
 _BLOCK_HEADER = re.compile(r"(?:[&!]\S*\s+)*[|>][-+\d]*")
 
 
 class Edit(NamedTuple):
+    """Replaces the characters from `start` up to `end` with `text`."""
+
     start: int
     end: int
     text: str
 
 
-def edits(text: str, old: Any, new: Any, speller: Speller) -> list[Edit]:
-    """In the order of the text, which holds `old`. Read the result back before you trust it."""
-    editor, root = _Editor(text, speller), locate(text)
+def edits(text: str, old: Any, new: Any, emitter: Emitter) -> list[Edit]:
+    """The edits, in order, that turn a text holding `old` into one holding `new`. Not verified."""
+    editor, root = _Editor(text, emitter), locate(text)
     found = editor.in_flow(root, old, new) if root.is_flow else editor.mapping(root, old, new)
     return sorted(found, key=lambda edit: (edit.start, edit.end))
 
@@ -30,7 +36,7 @@ def edits(text: str, old: Any, new: Any, speller: Speller) -> list[Edit]:
 @dataclass(frozen=True)
 class _Editor:
     text: str
-    speller: Speller
+    emitter: Emitter
 
     def mapping(self, span: Span, old: dict[str, Any], new: dict[str, Any]) -> Iterator[Edit]:
         own = {entry.key.text: entry for entry in span.entries if entry.key}
@@ -48,7 +54,7 @@ class _Editor:
         if digest(old) == digest(new):
             return
         if (pairs := _counterparts(span, old, new)) is None:
-            spelled = self._speller_for(span).flow(_in_order(new, old), span.style)
+            spelled = self._emitter_for(span).flow(_in_order(new, old), span.style)
             yield Edit(span.start, span.end, spelled if span.end > span.start else f" {spelled}")
         for inner in pairs or ():
             yield from self.in_flow(*inner)
@@ -82,21 +88,21 @@ class _Editor:
 
     def _replace(self, entry: Entry, value: Any) -> Iterator[Edit]:
         """The head and the body are replaced apart, so that a comment between them stays."""
-        span, column, speller = (
+        span, column, emitter = (
             entry.value,
             self._column(entry.start),
-            self._speller_for(entry.value),
+            self._emitter_for(entry.value),
         )
-        head, body = speller.block(value, column + 2, "" if span.is_flow else span.style)
-        if span.is_flow and self._column(span.start) + len(line := speller.flow(value)) <= WIDTH:
-            head, body = Spelled(line)
+        head, body = emitter.block(value, column + 2, "" if span.is_flow else span.style)
+        if span.is_flow and self._column(span.start) + len(line := emitter.flow(value)) <= WIDTH:
+            head, body = Emitted(line)
         start, end, last = span.start, span.end, self._line_end(span.end)
         below = last
         if span.style in ("|", ">") and (header := _BLOCK_HEADER.match(self.text, start)):
             end = header.end()
             below = self._line_end(end)
             if head.startswith(("|", ">")) and "2" not in head:
-                head, body = speller.block(value, self._margin(below, last, column), span.style)
+                head, body = emitter.block(value, self._margin(below, last, column), span.style)
         elif not span.is_flow and span.entries and "\n" in self.text[entry.after : start]:
             start = end = entry.after
             below = self.text.rfind("\n", 0, span.entries[0].start)
@@ -107,20 +113,20 @@ class _Editor:
 
     def _add_after(self, entry: Entry, key: str | None, value: Any) -> Edit:
         end = self._line_end(entry.value.end)
-        return Edit(end, end, self.speller.entry(key, value, self._column(entry.start)))
+        return Edit(end, end, self.emitter.entry(key, value, self._column(entry.start)))
 
     def _add_before(self, entry: Entry, value: Any) -> Edit:
         column = self._column(entry.start)
-        spelled = self.speller.entry(None, value, column).lstrip("\n ")
+        spelled = self.emitter.entry(None, value, column).lstrip("\n ")
         return Edit(entry.start, entry.start, f"{spelled}\n{' ' * column}")
 
     def _remove(self, entry: Entry) -> Edit:
         return Edit(self.text.rfind("\n", 0, entry.start), self._line_end(entry.value.end), "")
 
-    def _speller_for(self, span: Span) -> Speller:
+    def _emitter_for(self, span: Span) -> Emitter:
         """One that keeps the quoting within a collection that is written anew."""
         if not span.is_flow:
-            return self.speller
+            return self.emitter
         known, position = {}, span.start
         for scalar in (*span.scalars(), Span("alias", span.end, span.end)):
             if "#" in self.text[position : scalar.start]:
@@ -132,7 +138,7 @@ class _Editor:
             source, position = self.text[scalar.start : scalar.end], scalar.end
             if scalar.style and source.startswith(scalar.style) and "\n" not in source:
                 known[scalar.text] = source
-        return replace(self.speller, known=known)
+        return replace(self.emitter, known=known)
 
     def _margin(self, start: int, end: int, column: int) -> int:
         """How far the lines of a block scalar are indented."""

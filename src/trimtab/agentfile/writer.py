@@ -9,13 +9,13 @@ from typing import Any
 
 from msgspec import structs
 
-from trimtab.agentfile.editing import Edit, edits
 from trimtab.agentfile.loading import DefinitionError, load, reading
-from trimtab.agentfile.spelling import Speller
 from trimtab.agentfile.validation import validate
-from trimtab.datasets import nodes
-from trimtab.datasets.saving import UnfaithfulError, save
-from trimtab.datasets.text import encoding_of
+from trimtab.agentfile.yaml_edits import Edit, edits
+from trimtab.agentfile.yaml_emitter import Emitter
+from trimtab.files import yaml_nodes
+from trimtab.files.atomic import ReadBackError, write_verified
+from trimtab.files.text import encoding_of
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.hashing import digest
 from trimtab.strategies.problems import Problem
@@ -38,14 +38,14 @@ def rewrite(path: Path, contents: Mapping[str, Any]) -> None:
     saved = path.read_bytes()
     encoding = encoding_of(saved)
     with reading(path) as text:
-        document = nodes.plain(nodes.compose(text))
+        document = yaml_nodes.plain(yaml_nodes.compose(text))
         old, new = _holding(document, filed), _holding(document, wanted)
         # A block of text can take in a comment below it, which text in quotes cannot.
         for quoted in (text.lstrip().startswith("{"), True):
-            found = edits(text, old, new, Speller(encoding, quoted))
+            found = edits(text, old, new, Emitter(encoding, quoted))
             data = _edited(saved.decode(encoding), text, found).encode(encoding)
-            with suppress(UnfaithfulError):
-                return save(path, data, reads_back)
+            with suppress(ReadBackError):
+                return write_verified(path, data, reads_back)
     raise _refusal(
         path,
         "it would not read back as it should. If the content is shared through an anchor (&name), "

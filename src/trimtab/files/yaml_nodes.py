@@ -11,14 +11,14 @@ from typing import Any
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from trimtab.datasets.slips import PASTED, likely_cause
-from trimtab.datasets.text import DataError
+from trimtab.files import DataError
+from trimtab.files.syntax_hints import PASTED, likely_cause
 from trimtab.schemas import limits
 
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 _INTEGER = re.compile(r"[-+]?(0|[1-9]\d{0,17})")
 _FLOAT = re.compile(r"[-+]?((0|[1-9]\d*)\.\d*|\.\d+|[1-9]\d*(?=[eE]))([eE][-+]?\d+)?")
-_SLIPS = {re.compile(r"^ *\t"): "is indented with a tab. Use spaces.", **PASTED}
+_HINTS = {re.compile(r"^ *\t"): "is indented with a tab. Use spaces.", **PASTED}
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 _ONLY_IN_JSON = re.compile(
     r"\\\\|\\ud[89ab]..\\ud[c-f]..|[\x7f-\x9f\u2028\u2029\ufffe\uffff]", re.IGNORECASE
@@ -27,6 +27,8 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class NodeError(Exception):
+    """A YAML document is refused. `code` is the kind of problem, and `line` its place."""
+
     def __init__(self, code: str, line: int, message: str) -> None:
         super().__init__(message)
         self.code, self.line = code, line
@@ -56,7 +58,7 @@ def compose(text: str) -> Node:
         root: Node | None = yaml.compose(text, Loader=_Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        message = f"this is not valid YAML: {error.problem}.{likely_cause(text, line, _SLIPS)}"
+        message = f"this is not valid YAML: {error.problem}.{likely_cause(text, line, _HINTS)}"
         raise NodeError("syntax", line, message) from None
     if root is None:
         raise NodeError("syntax", 1, "the file is empty.")

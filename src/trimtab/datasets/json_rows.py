@@ -2,27 +2,20 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from typing import Any
 
 from trimtab.datasets.columns import key
-from trimtab.datasets.slips import likely_cause
-from trimtab.datasets.text import DataError, quoted
-from trimtab.schemas.limits import NESTING
+from trimtab.files import DataError, quoted
+from trimtab.files.strict_json import decode_at
+from trimtab.files.syntax_hints import likely_cause
 
 _GAP = re.compile(r"[\s\ufeff]*")
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _USUAL_WRAPPERS = ("data", "rows", "records", "items", "cases", "examples")
-_TOO_DEEP = f"the JSON is nested more than {NESTING} levels deep"
 
 
-class RepeatedKeyError(ValueError):
-    """A JSON object has one key twice."""
-
-
-class Records:
+class JsonRows:
     """Objects one after another, in an array, or in the one such array of a wrapping object."""
 
     def __init__(self, path: Path, text: str, known: Set[str]) -> None:
@@ -38,14 +31,6 @@ class Records:
         names = [None if i is None else self.columns[i] for i in columns]
         for line, row in self._rows:
             yield line, [None if name is None else row.get(name) for name in names]
-
-
-def parse_json(text: str) -> object:
-    """One JSON value, by the same rules as a file's. Raises ValueError."""
-    value, end = _decode(text, len(text) - len(text.lstrip()))
-    if text[end:].strip():
-        raise json.JSONDecodeError("Extra data", text, end)
-    return value
 
 
 class _Scanner:
@@ -94,7 +79,7 @@ class _Scanner:
 
     def _value(self) -> object:
         try:
-            value, end = _decode(self._text, self._position)
+            value, end = decode_at(self._text, self._position)
         except json.JSONDecodeError as error:
             advice = likely_cause(self._text, error.lineno) or " Correct it."
             raise self._error(
@@ -133,39 +118,3 @@ def _wrapper_key(row: dict[str, Any], known: Set[str]) -> str | None:
         # It may be a file's only row, with a list of its own such as a chat's messages.
         arrays = [name for name in arrays if key(name) in _USUAL_WRAPPERS]
     return arrays[0] if len(arrays) == 1 else None
-
-
-def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """An `object_pairs_hook`. Left to itself, a parser keeps the last value in silence."""
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
-        raise RepeatedKeyError(f"the key {quoted(name)} is repeated")
-    return members
-
-
-# Python writes NaN and Infinity where JSON has no number. They mean a missing value.
-_DECODER = json.JSONDecoder(object_pairs_hook=without_repeats, parse_constant=lambda _name: None)
-
-
-def _decode(text: str, start: int) -> tuple[object, int]:
-    try:
-        value, end = _DECODER.raw_decode(text, start)
-    except RecursionError:
-        raise ValueError(_TOO_DEEP) from None
-    source = text[start:end]
-    # Most rows are too plain to break a rule, and are spared the walk.
-    if "\\u" in source or source.count("[") + source.count("{") > NESTING:
-        _check(value, depth=1)
-    return value, end
-
-
-def _check(value: object, depth: int) -> None:
-    if isinstance(value, str):
-        if found := _UNSTORABLE.search(value):
-            raise ValueError(f"a string holds \\u{ord(found[0]):04x}, which cannot be stored")
-    elif isinstance(value, dict | list):
-        if depth > NESTING:
-            raise ValueError(_TOO_DEEP)
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            _check(item, depth + 1)

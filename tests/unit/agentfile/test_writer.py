@@ -8,7 +8,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from trimtab.agentfile import DefinitionError, load
-from trimtab.agentfile.rewriting import rewrite
+from trimtab.agentfile.writer import rewrite
 from trimtab.schemas.hashing import digest
 
 FILE = """\

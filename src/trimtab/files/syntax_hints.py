@@ -1,4 +1,4 @@
-"""Slips that a parser reports badly: what is left over from copying text out of a chat or page."""
+"""Explains syntax errors that parsers report badly, such as those of text pasted from a chat."""
 
 import re
 from collections.abc import Mapping
@@ -11,11 +11,11 @@ PASTED = {
 }
 
 
-def likely_cause(text: str, line: int, slips: Mapping[re.Pattern[str], str] = PASTED) -> str:
-    """A sentence on a slip in the line where a parser stopped or the one before, or nothing."""
+def likely_cause(text: str, line: int, hints: Mapping[re.Pattern[str], str] = PASTED) -> str:
+    """A sentence on a known mistake in the line where a parser stopped or the one before, or ""."""
     first = max(line - 1, 1)
     for number, written in enumerate(text.split("\n", line)[first - 1 : line], first):
-        for slip, advice in slips.items():
-            if slip.search(written):
+        for pattern, advice in hints.items():
+            if pattern.search(written):
                 return f" Line {number} {advice}"
     return ""

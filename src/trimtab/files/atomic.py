@@ -6,14 +6,14 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from trimtab.datasets.text import DataError
+from trimtab.files import DataError
 
 
-class UnfaithfulError(Exception):
+class ReadBackError(Exception):
     """What was written does not read back as what was meant."""
 
 
-def save(path: Path, data: bytes, reads_back: Callable[[Path], bool]) -> None:
+def write_verified(path: Path, data: bytes, reads_back: Callable[[Path], bool]) -> None:
     """Write beside the file, check what was written, and only then put it in the file's place.
 
     A link is followed, and a file that exists keeps its permissions.
@@ -27,7 +27,7 @@ def save(path: Path, data: bytes, reads_back: Callable[[Path], bool]) -> None:
                 file.flush()
                 os.fsync(file.fileno())
             if not reads_back(draft):
-                raise UnfaithfulError
+                raise ReadBackError
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)

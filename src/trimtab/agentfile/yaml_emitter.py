@@ -7,40 +7,43 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from trimtab.datasets import nodes
+from trimtab.files import yaml_nodes
 
 WIDTH = 100
 _TEXT_TAG = "tag:yaml.org,2002:str"
 
 
-class Spelled(NamedTuple):
-    """What stands on the line of the key or dash, and the lines below, each after a `\\n`."""
+class Emitted(NamedTuple):
+    """A value as YAML: `head` follows its key or dash, and `body` is the lines below."""
 
     head: str
     body: str = ""
 
 
 @dataclass(frozen=True)
-class Speller:
-    """With `quoted`, all text is in double quotes. `known` has the spellings to use again."""
+class Emitter:
+    """Writes YAML that `encoding` can hold.
+
+    With `quoted`, all text is in double quotes. `known` maps a text to the form that it had.
+    """
 
     encoding: str
     quoted: bool = False
     known: Mapping[str, str] = field(default_factory=dict)
 
-    def block(self, value: Any, indent: int, style: str = "") -> Spelled:
+    def block(self, value: Any, indent: int, style: str = "") -> Emitted:
         """A value in a block, with any lines of its own at `indent`, in `style` if it can be."""
         if isinstance(value, dict) and value:
-            return Spelled("", "".join(self.entry(k, item, indent) for k, item in value.items()))
+            return Emitted("", "".join(self.entry(k, item, indent) for k, item in value.items()))
         if isinstance(value, list) and value:
-            return Spelled("", "".join(self.entry(None, item, indent) for item in value))
+            return Emitted("", "".join(self.entry(None, item, indent) for item in value))
         if not isinstance(value, str):
-            return Spelled(self.flow(value))
+            return Emitted(self.flow(value))
         if style in ("|", ">") or (not style and "\n" in value):
             for mark in dict.fromkeys((style or "|", "|")):
                 if lines := self._lines(value, mark, indent):
                     return lines
-        return Spelled(self._inline(value, style, "k: {}"))
+        return Emitted(self._inline(value, style, "k: {}"))
 
     def entry(self, key: str | None, value: Any, indent: int) -> str:
         """A new entry of a block mapping or, with no key, of a block sequence."""
@@ -77,7 +80,7 @@ class Speller:
         escaped = json.dumps(text, ensure_ascii=False)
         return "".join(c if self._writable(c) else _escape(c) for c in escaped)
 
-    def _lines(self, text: str, mark: str, indent: int) -> Spelled | None:
+    def _lines(self, text: str, mark: str, indent: int) -> Emitted | None:
         """Never with `+`, which would take in the blank lines that follow it in the file."""
         if self.quoted or not self._writable(text.replace("\n", "").replace("\t", "")):
             return None
@@ -89,7 +92,7 @@ class Speller:
         def body(spaces: int) -> str:
             return "".join(f"\n{' ' * spaces}{line}" if line else "\n" for line in lines)
 
-        return Spelled(head, body(indent)) if _reads_as(f"k: {head}{body(2)}\n", text) else None
+        return Emitted(head, body(indent)) if _reads_as(f"k: {head}{body(2)}\n", text) else None
 
     def _writable(self, text: str) -> bool:
         shown = text.replace("\xa0", "").replace("\u200d", "")  # As in French, and in emoji.
@@ -112,11 +115,11 @@ def _escape(character: str) -> str:
 def _reads_as(document: str, text: str) -> bool:
     """Whether the document is one of the settings above, with this text in its open place."""
     try:
-        root = nodes.compose(document)
-        if nodes.plain(root) not in ([text], {"k": text}, {text: "v"}):
+        root = yaml_nodes.compose(document)
+        if yaml_nodes.plain(root) not in ([text], {"k": text}, {text: "v"}):
             return False
-    except nodes.NodeError:
+    except yaml_nodes.NodeError:
         return False
     [entry] = root.value
     parts = entry if isinstance(entry, tuple) else [entry]
-    return all(part.tag == _TEXT_TAG and nodes.plain(part) == part.value for part in parts)
+    return all(part.tag == _TEXT_TAG and yaml_nodes.plain(part) == part.value for part in parts)

@@ -7,7 +7,7 @@ from typing import Literal
 
 import yaml
 
-from trimtab.datasets.nodes import events
+from trimtab.files.yaml_nodes import events
 
 _TO_THE_MARK = re.compile(r"(?:\s|#.*\n|[&!]\S*\s)*[-:]")
 
