@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rich.console import RenderableType
 
 from trimtab.cli import terminal
+from trimtab.control.views import Uptake
 from trimtab.schemas.instances import Loaded
 from trimtab.schemas.runs import version_key
 from trimtab.store.instances import Instance
@@ -26,6 +27,19 @@ def render_instances(instances: Sequence[Instance]) -> RenderableType:
     )
     columns = "instance", "environment", "release", "state", "serves", "dropped"
     return terminal.table(columns, rows, "No process has reported lately.")
+
+
+def render_uptake(instances: Sequence[Uptake]) -> RenderableType:
+    rows = (
+        (
+            each.instance,
+            terminal.text("yes", "green") if each.restored else terminal.text("no", "red"),
+            each.reason,
+        )
+        for each in instances
+    )
+    unknown = "No process has reported lately, so none is known to serve the restored version."
+    return terminal.table(("instance", "restored", "why not"), rows, unknown)
 
 
 def _version(loaded: Loaded) -> str:

@@ -3,11 +3,13 @@
 from typing import Annotated
 
 import typer
+from rich.console import Group, RenderableType
 
 from trimtab.cli import arguments, rendering, session
+from trimtab.cli.instances import render_uptake
 from trimtab.cli.session import command, finish
 from trimtab.control.operations import agents, promotions, versions
-from trimtab.control.views import Answer
+from trimtab.control.views import Answer, RollbackAnswer
 
 app = typer.Typer()
 canary_app = typer.Typer(help="Act on a running canary.", no_args_is_help=True)
@@ -69,12 +71,27 @@ async def rollback(
     ] = None,
     tenant: arguments.Tenant = "",
     reason: arguments.Reason = "",
+    wait: Annotated[
+        float, typer.Option(min=0, max=20, help="Seconds to wait for running processes to report.")
+    ] = 10,
 ) -> None:
-    """Serve an earlier version again. It works during a freeze."""
+    """Serve an earlier version again, and say which processes have it. It works during a freeze."""
     answer = await session.call(
-        versions.rollback, agent=agent, strategy=strategy, tenant=tenant, to=to, reason=reason
+        versions.rollback,
+        agent=agent,
+        strategy=strategy,
+        tenant=tenant,
+        to=to,
+        reason=reason,
+        wait=wait,
     )
-    conclude(answer)
+    stuck = any(each.state == "incompatible" for each in answer.instances)
+    finish(answer, _render_rollback, ok=answer.ok and not stuck)
+
+
+def _render_rollback(answer: RollbackAnswer) -> RenderableType:
+    outcome = rendering.outcome(answer.decisions)
+    return Group(outcome, render_uptake(answer.instances)) if answer.ok else outcome
 
 
 @command(canary_app)

@@ -13,7 +13,7 @@ from trimtab.schemas.scores import Result
 from trimtab.schemas.verifiers import Direction
 from trimtab.schemas.versions import Version
 from trimtab.store.history import Point, VersionMean
-from trimtab.store.instances import Instance
+from trimtab.store.instances import Instance, State
 from trimtab.store.windows import LastLesson, Standing
 from trimtab.strategies.diff import Line
 
@@ -131,6 +131,21 @@ class Answer(Struct, frozen=True):
     @property
     def objection(self) -> str:
         return " ".join(d.reason for d in self.decisions if d.kind in ("refused", "rejected"))
+
+
+class Uptake(Struct, frozen=True, kw_only=True):
+    """Whether one running process serves a restored version. If not, `reason` says why."""
+
+    instance: str
+    state: State
+    restored: bool
+    reason: str = ""
+
+
+class RollbackAnswer(Answer, frozen=True):
+    """What came of a rollback, with each process that has reported on the strategy lately."""
+
+    instances: tuple[Uptake, ...] = ()
 
 
 class ProblemDetails(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -79,6 +79,12 @@ class Lineage(Struct, frozen=True, kw_only=True):
         """Whether this is a tenant's lineage with nothing of its own to serve."""
         return self.active == self.base and self.experiment is None
 
+    @property
+    def serves_base(self) -> bool:
+        """Whether any of a tenant's units get its copy of the shared version."""
+        other = self.experiment.other if self.experiment else self.active
+        return self.base in (self.active, other)
+
 
 class EvaluationState(Struct, frozen=True, kw_only=True):
     """Two versions running on the same cases, for a proposal or for a person's command."""

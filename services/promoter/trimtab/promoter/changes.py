@@ -9,7 +9,7 @@ from trimtab.promoter import (
     tenants,
 )
 from trimtab.promoter.advancing import advance
-from trimtab.promoter.core import proposing
+from trimtab.promoter.core import approvals, proposing
 from trimtab.promoter.core.turn import RefusalError, Turn
 from trimtab.promoter.ledger import Ledger
 from trimtab.promoter.turns import applied_agent, open_turn
@@ -23,7 +23,6 @@ from trimtab.store.records import AgentState
 from trimtab.strategies.values import texts
 
 OnProposal = TypeVar("OnProposal", commands.Approve, commands.Activate, commands.Reject)
-OnStrategy = TypeVar("OnStrategy", commands.Rollback, commands.AbortCanary)
 
 
 async def propose(ledger: Ledger, request: commands.Propose | Proposed) -> None:
@@ -62,11 +61,18 @@ async def on_proposal(
     await _carry_out(ledger, state, turn)
 
 
-async def on_strategy(
-    ledger: Ledger, command: OnStrategy, decide: Callable[[Turn, OnStrategy], None]
-) -> None:
+async def rollback(ledger: Ledger, command: commands.Rollback) -> None:
+    key = LineageKey.of(command)
+    state, turn = await open_turn(ledger, key)
+    if command.to is not None and command.to in turn.versions:
+        turn.versions[command.to] = await ledger.version(key, command.to)
+    approvals.rollback(turn, command)
+    await _carry_out(ledger, state, turn)
+
+
+async def abort_canary(ledger: Ledger, command: commands.AbortCanary) -> None:
     state, turn = await open_turn(ledger, LineageKey.of(command))
-    decide(turn, command)
+    approvals.abort_canary(turn, command)
     await _carry_out(ledger, state, turn)
 
 

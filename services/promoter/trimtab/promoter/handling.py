@@ -89,9 +89,9 @@ async def _dispatch(ledger: Ledger, request: Request) -> None:
         case commands.Reject():
             await changes.on_proposal(ledger, request, approvals.reject)
         case commands.Rollback():
-            await changes.on_strategy(ledger, request, approvals.rollback)
+            await changes.rollback(ledger, request)
         case commands.AbortCanary():
-            await changes.on_strategy(ledger, request, approvals.abort_canary)
+            await changes.abort_canary(ledger, request)
         case commands.Freeze() | commands.Unfreeze():
             await requests.freeze(ledger, request)
         case commands.Evaluate():

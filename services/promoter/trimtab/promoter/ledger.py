@@ -56,6 +56,9 @@ class Ledger:
         """A working copy of a lineage, which may be new."""
         connection, key = self.connection, LineageKey.of(lineage)
         versions = {v.number: v for v in await agents.versions(connection, key)}
+        if versions:
+            for number in filter(None, (lineage.active, versions[lineage.active].parent)):
+                versions[number] = await self.version(key, number)
         found = await proposals.proposals(connection, lineage=key, phases=proposals.UNSETTLED)
         origin = versions[lineage.active].proposal if versions else None
         if origin and (behind_active := await proposals.proposal(connection, origin)):

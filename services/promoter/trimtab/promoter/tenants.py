@@ -47,19 +47,20 @@ async def check_sources(ledger: Ledger, turn: Turn, runs: Iterable[Run]) -> None
 
 
 async def catch_up(ledger: Ledger, turn: Turn) -> None:
-    """Bring a tenant that has nothing of its own to the shared version."""
-    if turn.lineage.follows and not turn.lineage.removed:
-        shared = await _shared(ledger, LineageKey.of(turn.lineage))
-        if shared.hash != turn.active.hash:
-            tenancy.follow(turn, shared, f"The shared version is {shared.number} now.")
+    """Bring a tenant's copy of the shared version up to date, where it is served."""
+    if turn.lineage.serves_base and not turn.lineage.removed:
+        key = LineageKey.of(turn.lineage)
+        shared = await agents.lineage(ledger.connection, key._replace(tenant=SHARED))
+        assert shared is not None
+        tenancy.catch_up(turn, await _shared(ledger, key), shared.withdrawn)
 
 
 async def lead(ledger: Ledger, state: AgentState, shared: Lineage) -> None:
-    """Let every tenant that follows this lineage catch up with it."""
+    """Let every tenant that is served a copy from this lineage catch up with it."""
     if shared.tenant != SHARED or state.definition.tenancy == "shared":
         return
     for lineage in await agents.lineages(ledger.connection, shared.agent):
-        if lineage.strategy == shared.strategy and lineage.follows:
+        if lineage.strategy == shared.strategy and lineage.serves_base:
             turn = await ledger.load(state, lineage)
             await catch_up(ledger, turn)
             await ledger.save(turn)

@@ -1,8 +1,10 @@
 """Operations on a strategy's versions. An agent with one strategy needs no name for it."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from trimtab.control import lookup, reports, views
+from msgspec import Meta
+
+from trimtab.control import lookup, reports, uptake, views
 from trimtab.control.desk import Desk
 from trimtab.control.errors import ControlError
 from trimtab.control.operation import Limit, operation
@@ -134,10 +136,16 @@ async def rollback(
     tenant: Tenant = SHARED,
     to: Count | None = None,
     reason: str = "",
-) -> views.Answer:
-    """Serve an earlier version again: by default, the active one's parent."""
+    wait: Annotated[float, Meta(ge=0, le=20)] = 0,
+) -> views.RollbackAnswer:
+    """Serve an earlier version again: by default, the active one's parent.
+
+    The answer says which running processes have it, after up to `wait` seconds for their reports.
+    """
     key = await desk.strategy(agent, strategy, tenant)
-    return await desk.command(commands.Rollback, **key._asdict(), to=to, reason=reason)
+    answer = await desk.command(commands.Rollback, **key._asdict(), to=to, reason=reason)
+    instances = await uptake.await_reports(desk, key, wait) if answer.ok else ()
+    return views.RollbackAnswer(answer.ok, answer.proposal, answer.decisions, instances)
 
 
 @operation("POST", "/agents/{agent}/canary/abort")

@@ -59,6 +59,7 @@ def update(turn: Turn, old: Definition, active_content: Any) -> None:
     redeclared = before is not None and _contract(before) != _contract(declared)
     if redeclared:
         outcomes.supersede(turn, turn.open_proposals(), "The strategy's declaration has changed.")
+    outcomes.end_outdated_watch(turn)
     review_open(turn, old)
     if turn.lineage.tenant != SHARED:  # The file's text is the shared lineage's alone.
         return

@@ -72,6 +72,13 @@ def rollback(turn: Turn, command: commands.Rollback) -> None:
     if target not in earlier:
         choices = ", ".join(map(str, earlier)) or "none"
         raise RefusalError(f"Version {target} has never been active. Those that have: {choices}.")
+    # A tenant that goes back to its copy of the shared version is served today's shared version.
+    if target != turn.lineage.base and (faults := turn.new_faults(target)):
+        raise RefusalError(
+            f"Version {active.number} still serves: by today's agent file, version {target} "
+            f"{' It '.join(faults)} Apply the agent file that it was written for and roll back, "
+            "or propose its wording with that mended and approve it with an override."
+        )
     reason = command.reason or "A person rolled it back."
     outcomes.roll_back(turn, target, reason, turn.occasion.actor)
 

@@ -41,6 +41,13 @@ def keep(turn: Turn, reason: str) -> None:
         turn.decide("kept", reason, proposal, actor=GATE)
 
 
+def end_outdated_watch(turn: Turn) -> None:
+    """End a watch whose holdback is on a version that the agent file now rules out."""
+    experiment = turn.lineage.experiment
+    if experiment and experiment.stage == "watch" and (faults := turn.new_faults(experiment.other)):
+        keep(turn, f"Its watch ended early, since version {experiment.other} {faults[0]}")
+
+
 def activate(turn: Turn, proposal: Proposal, reason: str, actor: Actor) -> None:
     """Serve the proposal's version, and watch it where there is an objective to watch by."""
     proposal = turn.proposals[proposal.id]
@@ -49,6 +56,9 @@ def activate(turn: Turn, proposal: Proposal, reason: str, actor: Actor) -> None:
     supersede(turn, rivals, f"Version {proposal.version} has replaced its parent.")
 
     holdback = fraction(turn.plan.watch.holdback) if turn.definition.objective else 0
+    if holdback and (faults := turn.faults(proposal.parent)):
+        holdback = 0
+        reason += f" It has no watch, since version {proposal.parent} {faults[0]}"
     turn.move(proposal, Phase.WATCH if holdback else Phase.KEPT, reason, holds=())
     turn.mark(proposal.parent, "retired")
     turn.mark(proposal.version, "active")

@@ -1,5 +1,7 @@
 """How a tenant's lineage starts from the shared one, and stays with it."""
 
+from collections.abc import Collection
+
 from trimtab.promoter.core import outcomes
 from trimtab.promoter.core.turn import RefusalError, Turn
 from trimtab.schemas.definition import Definition
@@ -14,6 +16,25 @@ def check_allowed(definition: Definition, strategy: str) -> None:
         )
     if not definition.by_tenant(strategy):
         raise RefusalError(f'"{strategy}" is the same for all tenants, as its kind always is.')
+
+
+def catch_up(turn: Turn, shared: Version, withdrawn: Collection[str]) -> None:
+    """Stop serving a copy of an earlier shared version. `withdrawn` are the shared lineage's gists.
+
+    An experiment may finish against its copy, unless that was rolled back or is ruled out.
+    """
+    lineage = turn.lineage
+    assert lineage.base is not None
+    copy = turn.versions[lineage.base]
+    if copy.hash == shared.hash:
+        return
+    if lineage.experiment and copy.gist not in withdrawn and not turn.faults(copy.number):
+        return
+    reason = f"The shared version is {shared.number} now."
+    if lineage.active == lineage.base:
+        follow(turn, shared, reason)
+    else:
+        outcomes.keep(turn, f"Its watch ended early, since its parent may not serve. {reason}")
 
 
 def follow(turn: Turn, shared: Version, reason: str) -> None:

@@ -14,6 +14,7 @@ from trimtab.schemas.definition import Definition, Plan, Strategy
 from trimtab.schemas.proposals import Phase, Proposal
 from trimtab.schemas.versions import Version, VersionStatus
 from trimtab.store.records import Lineage
+from trimtab.strategies.guards import check_content
 from trimtab.strategies.values import gist
 
 GATE = Actor(name="gate", role="system")
@@ -51,8 +52,9 @@ class Occasion:
 class Turn:
     """A working copy, which the ledger saves whole or not at all.
 
-    `versions` has every version, but content only for those added in this turn. `proposals` has
-    those that are unsettled, oldest first, and the active version's.
+    `versions` has every version, but content only for those added in this turn, the active one
+    and its parent. `proposals` has those that are unsettled, oldest first, and the active
+    version's.
     """
 
     occasion: Occasion
@@ -81,6 +83,17 @@ class Turn:
 
     def open_proposals(self) -> list[Proposal]:
         return [p for p in self.proposals.values() if p.phase.status == "open"]
+
+    def faults(self, number: int) -> list[str]:
+        """Why today's agent file rules out a version whose content is loaded, as predicates."""
+        found = check_content(self.versions[number].content, self.declared)
+        return [problem.message.removesuffix(".") + "." for problem in found]
+
+    def new_faults(self, number: int) -> list[str]:
+        """Those of a version's faults that the active version does not have too."""
+        faults = self.faults(number)
+        shared = self.faults(self.lineage.active) if faults else []
+        return [fault for fault in faults if fault not in shared]
 
     def update(self, **changes: Any) -> None:
         self.lineage = structs.replace(self.lineage, **changes)
