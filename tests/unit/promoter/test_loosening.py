@@ -55,6 +55,8 @@ def test_only_an_admin_may_loosen_the_gate_and_anyone_may_tighten_it(old, new, n
         ({}, verifying(right={"type": "exact_match", "if_absent": 1})),
         ({}, {"objective": {"success_criteria": "It is quick.", "optimize_for": "latency"}}),
         ({}, {"evaluation": {"reserve": "1%"}}),
+        (strategy(), strategy(learner={"use": "analyst", "provider": "other"})),
+        ({}, {"model": {"provider": "other"}}),
         ({}, {"unit_window": "1s"}),
         ({}, {"privacy": {"patterns": {"oath": "damn"}}}),
         ({}, {"execution": {"abandon_after": "5m"}}),
@@ -81,6 +83,7 @@ def test_other_cases_need_an_admin():
         {"description": "It briefs."},
         {"improve": {"every": "hourly", "evidence": ["eval"]}},
         verifying(clean=CLEAN),
+        strategy(learner="analyst", protected=["Be kind."]),
         strategy(content="{{name}}: Be kind.", variables={"name": {}}, protected=["Be kind."]),
     ],
 )

@@ -13,7 +13,7 @@ from msgspec import Struct, structs
 
 from trimtab.promoter.core.turn import RefusalError
 from trimtab.schemas.commands import Actor
-from trimtab.schemas.definition import Definition, Plan, Strategy, Variable
+from trimtab.schemas.definition import Definition, Learner, Plan, Strategy, Variable
 from trimtab.schemas.quantities import duration, fraction
 from trimtab.schemas.verifiers import StatusVerifier, Verifier
 
@@ -79,6 +79,10 @@ def _plain_strategy(old: Strategy | None, new: Strategy | None) -> bool:
     return strategy.kind != "verifier" and not (old and (old.protected or old.improve))
 
 
+def _plain_learner(_old: Learner | None, new: Learner | None) -> bool:
+    return new is None or new == Learner(use=new.use, settings=new.settings)
+
+
 def _plain_variable(old: Variable | None, new: Variable | None) -> bool:
     """A default is served with no gate."""
     return all(variable is None or variable.default is None for variable in (old, new))
@@ -100,7 +104,9 @@ _SAFE: dict[str, Rule] = {
     "strategies/*": _plain_strategy,
     "strategies/*/content": _always,  # It becomes a proposal.
     "strategies/*/description": _always,
-    "strategies/*/learner": _always,
+    "strategies/*/learner": _plain_learner,
+    "strategies/*/learner/use": _always,
+    "strategies/*/learner/settings": _always,
     "strategies/*/protected": _grows(set),
     "strategies/*/variables/*": _plain_variable,
     "strategies/*/variables/*/description": _always,
@@ -147,7 +153,9 @@ def _compared(definition: Definition, new: Definition) -> dict[str, Any]:
     keys = structs.asdict(definition)
     keys["improve"] = {name: _plan(definition, name, new) for name in new.declarations}
     keys["strategies"] = {
-        name: structs.replace(strategy, improve=None) if name in new.strategies else strategy
+        name: structs.replace(strategy, improve=None, learner=strategy.learned_by)
+        if name in new.strategies
+        else strategy
         for name, strategy in definition.strategies.items()
     }
     if definition.skills:
