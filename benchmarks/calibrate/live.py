@@ -13,7 +13,7 @@ from benchmarks.calibrate.figure import Figure, delay, rate, repeat
 from trimtab.evidence import budget
 from trimtab.evidence.measure import Measure
 from trimtab.evidence.replay import LOOK_EVERY, replay
-from trimtab.evidence.sequential import Tally, Unit, judge, observe
+from trimtab.evidence.sequential import Tally, Unit, futile, judge, observe
 from trimtab.schemas.evidence import Evidence
 
 Traffic = Callable[[Random], Iterator[Unit]]
@@ -52,13 +52,13 @@ NO_CHANGE: dict[str, tuple[Sequence[Measure], Traffic]] = {
 
 
 def canary(measures: Sequence[Measure], units: Iterator[Unit], failures: int = 0) -> Evidence:
-    """Run to a verdict or to the end of the traffic. No flag stops it: that is the harder test."""
+    """Run until a verdict, giving up, or the end of the traffic."""
     tally, alpha = Tally(), budget.alpha(failures)
     while True:
         batch = list(islice(units, LOOK_EVERY))
         tally = observe(tally, measures, batch)
         evidence = judge(tally, measures, stage="canary", alpha=alpha)
-        if evidence.verdict != "hold" or not batch:
+        if evidence.verdict != "hold" or futile(evidence) or not batch:
             return evidence
 
 
@@ -83,7 +83,7 @@ def streak(trials: int) -> Iterator[Figure]:
         return any(evidence.verdict == "promote" for evidence in attempts)
 
     case = "five useless candidates in a row"
-    yield rate(case, "promoted one in", repeat(case, trials, lucky), budget.STREAK)
+    yield rate(case, "promoted one in", repeat(case, trials, lucky), budget.FULL)
 
 
 def _speed(

@@ -32,7 +32,7 @@ def _promoted(rng: Random, fixed: float, broken: float, attempts: int) -> bool:
 def figures(trials: int) -> Iterator[Figure]:
     for case, fixed, broken, attempts, at_most in (
         ("offline: fixes 5% of cases, breaks 5%", 0.05, 0.05, 1, 0.05),
-        ("offline: ten such candidates in a row", 0.05, 0.05, 10, budget.STREAK),
+        ("offline: ten such candidates in a row", 0.05, 0.05, 10, budget.FULL),
         ("offline: fixes 5% of cases, breaks 2%", 0.05, 0.02, 1, None),
     ):
         trial = partial(_promoted, fixed=fixed, broken=broken, attempts=attempts)

@@ -20,7 +20,9 @@ class Contrast(Struct, frozen=True, kw_only=True):
     """Control against candidate on one verifier, in the verifier's own units.
 
     `low` and `high` bound candidate minus control. `improved` and `regressed` count the pairs
-    of an offline evaluation.
+    of an offline evaluation. `extreme_rate` is the highest share of extreme costs, such as
+    timeouts, that the candidate's units do not rule out. `detectable_loss` is the smallest loss
+    that a watch of this size rejects four times in five.
     """
 
     verifier: str
@@ -35,6 +37,8 @@ class Contrast(Struct, frozen=True, kw_only=True):
     candidate_coverage: float
     improved: int = 0
     regressed: int = 0
+    extreme_rate: float | None = None
+    detectable_loss: float | None = None
 
 
 class Evidence(Struct, frozen=True, kw_only=True):

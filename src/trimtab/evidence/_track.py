@@ -6,7 +6,11 @@ from copy import copy
 import msgspec
 
 from trimtab.evidence._betting import MEMORY, ArmBet
+from trimtab.evidence._extremes import TIMES_TYPICAL, Extremes
 from trimtab.evidence.measure import Measure
+
+_FEWEST_VALUES = 20
+"""Before this many, there is no telling what is typical."""
 
 
 class Window(msgspec.Struct):
@@ -26,6 +30,13 @@ class Window(msgspec.Struct):
         reach = max(self.reach, 2 * abs(self.centre))
         low, high = max(measure.low, self.centre - reach), min(measure.high, self.centre + reach)
         return (low, high) if low < high else (measure.low, measure.high)
+
+    def extreme(self, measure: Measure) -> float | None:
+        """The value above which a cost is extreme, if its cap allows one."""
+        if measure.better == "higher" or self.values < _FEWEST_VALUES:
+            return None
+        threshold = measure.low + TIMES_TYPICAL * (self.centre - measure.low)
+        return threshold if threshold < measure.high else None
 
     def add(self, value: float) -> None:
         self.values += 1
@@ -62,9 +73,13 @@ class Arm(msgspec.Struct):
     def coverage(self) -> float:
         return self.weight / self.exposure if self.exposure else 0.0
 
+    @property
+    def variance(self) -> float:
+        return max(0.0, self.scatter / self.weight)
+
     def squared_error(self, width: float) -> float:
         """The variance of the mean, widened so that a few equal values do not look certain."""
-        variance = self.scatter / self.weight + width * width / (4 * self.scored)
+        variance = self.variance + width * width / (4 * self.scored)
         return variance * self.squared_weight / self.weight**2
 
 
@@ -93,6 +108,9 @@ class Track(msgspec.Struct):
     scores: ArmBet = msgspec.field(default_factory=ArmBet)
     gaps: Gaps | None = None
     """None until the first gap or allowance: up to then, both readings are the bet on `scores`."""
+    shortfall: ArmBet = msgspec.field(default_factory=ArmBet)
+    """The bet on the objective's scores, with the candidate charged a gain worth having."""
+    extremes: Extremes = msgspec.field(default_factory=Extremes)
 
     def add(self, measure: Measure, candidate: bool, share: float, value: float | None) -> None:
         """Enter one unit. Every bet is sized before its value joins the past."""
@@ -106,6 +124,10 @@ class Track(msgspec.Struct):
             position = 0.0 if value < low else 1.0 if value > high else (value - low) / (high - low)
             outcome = position if measure.better == "higher" else 1 - position
             self.scores.bet(candidate, share, outcome)
+            if measure.objective and (gain := self.worthwhile_gain(measure)):
+                self.shortfall.bet(candidate, share, outcome, -gain / (high - low))
+            if (extreme := self.window.extreme(measure)) is not None and value > extreme:
+                self.extremes.add(candidate, share)
             self.window.add(value)
         if self.gaps:
             self.gaps.bet(candidate, share, outcome, allowance)
@@ -113,6 +135,11 @@ class Track(msgspec.Struct):
             self.candidate.add(value, 1 - share)
         else:
             self.control.add(value, share)
+
+    def worthwhile_gain(self, measure: Measure) -> float | None:
+        if self.control.scored < _FEWEST_VALUES:
+            return None
+        return measure.worthwhile_gain(self.control.mean, math.sqrt(self.control.variance))
 
     def _tolerance(self, measure: Measure) -> float:
         if measure.objective or not measure.noninferior or not self.control.scored:

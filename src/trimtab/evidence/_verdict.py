@@ -21,6 +21,10 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     """The objective is proven better, or a guardrail non-inferior."""
     worse: bool
     uneven: bool
+    known: bool = True
+    """A guardrail's estimate is precise enough to be held against its margin."""
+    more_extremes: bool = False
+    """The candidate is proven to have more extreme costs, and its mean is worse."""
 
 
 def check_alpha(alpha: float) -> None:
@@ -37,14 +41,14 @@ def conclude(
     findings: Sequence[Finding], doubts: Sequence[Flag], sample: str
 ) -> tuple[Verdict, str, tuple[Flag, ...]]:
     """The verdict, its reason and the flags. A doubt about the whole sample forces a hold."""
-    flags = (*doubts, *(flag for finding in findings for flag in _flags(finding)))
+    objective = next(finding for finding in findings if finding.measure.objective)
+    flags = (*doubts, *(flag for f in findings for flag in _flags(f, objective.cleared)))
     if doubts:
         return "hold", doubts[0].message, flags
     for finding in findings:
         if harm := _harm(finding):
             return "reject", harm.message, flags
-    objective = next(finding for finding in findings if finding.measure.objective)
-    name, figures = objective.measure.name, f"({_means(objective.contrast)}, on {sample})"
+    name, figures = objective.measure.name, f"({means(objective.contrast)}, on {sample})"
     if objective.cleared and not flags:
         return "promote", f"{name} is proven better {figures}.", flags
     if objective.cleared:
@@ -54,7 +58,7 @@ def conclude(
     return "hold", f"{name} is not proven better or worse {figures}.", flags
 
 
-def _flags(finding: Finding) -> list[Flag]:
+def _flags(finding: Finding, objective_cleared: bool) -> list[Flag]:
     measure, contrast = finding.measure, finding.contrast
     flags = []
     if finding.uneven:
@@ -67,8 +71,12 @@ def _flags(finding: Finding) -> list[Flag]:
         return [*flags, harm]
     if measure.objective:
         return flags
-    if _past_margin(finding):
+    past = _past_margin(finding)
+    if past and finding.known:
         flags.append(_flag("guardrail", measure, f"looks worse than {_margin(finding)}"))
+    elif objective_cleared and not finding.known and (past or not measure.noninferior):
+        unknown = f"is not yet known well enough to judge against {_margin(finding)}"
+        flags.append(_flag("guardrail_unknown", measure, unknown))
     if measure.noninferior and not finding.cleared:
         flags.append(_flag("noninferiority", measure, f"is not proven within {_margin(finding)}"))
     return flags
@@ -77,9 +85,12 @@ def _flags(finding: Finding) -> list[Flag]:
 def _harm(finding: Finding) -> Flag | None:
     measure = finding.measure
     if finding.worse and measure.objective:
-        return _flag("harm", measure, f"is proven worse ({_means(finding.contrast)})")
+        return _flag("harm", measure, f"is proven worse ({means(finding.contrast)})")
     if finding.worse and _past_margin(finding):
         return _flag("guardrail", measure, f"is proven worse, and is past {_margin(finding)}")
+    if finding.more_extremes and (measure.objective or _past_margin(finding)):
+        proven = f"is proven to have more extreme values ({means(finding.contrast)})"
+        return _flag("harm" if measure.objective else "guardrail", measure, proven)
     return None
 
 
@@ -96,17 +107,17 @@ def _flag(code: str, measure: Measure, predicate: str) -> Flag:
 
 def _margin(finding: Finding) -> str:
     measure = finding.measure
-    figures = _means(finding.contrast)
+    figures = means(finding.contrast)
     if measure.carried != 1:
         figures += f", itself {measure.carried - 1:+.1%} from the last approved version"
     return f"its {measure.margin * 100:g}% margin ({figures})"
 
 
-def _means(contrast: Contrast) -> str:
-    return f"candidate {_number(contrast.candidate)}, control {_number(contrast.control)}"
+def means(contrast: Contrast) -> str:
+    return f"candidate {number(contrast.candidate)}, control {number(contrast.control)}"
 
 
-def _number(mean: float | None) -> str:
+def number(mean: float | None) -> str:
     if mean is None:
         return "unscored"
     return f"{mean:,.0f}" if abs(mean) >= 100 else f"{mean:.3g}"

@@ -7,6 +7,10 @@ from typing import Literal
 import msgspec
 
 _ROUNDING = 1e-9
+# A gain worth having. The first is 4.5 points at a pass rate of 0.70.
+_GAIN_IN_DEVIATIONS = 0.098
+_LARGEST_GAIN, _SMALLEST_GAIN = 0.045, 0.0025
+_LARGEST_SAVING, _SMALLEST_SAVING = 0.09, 0.01
 
 
 class Measure(msgspec.Struct, frozen=True):
@@ -48,6 +52,11 @@ class Measure(msgspec.Struct, frozen=True):
         """Multiplying a difference by this makes a gain positive."""
         return 1 if self.better == "higher" else -1
 
+    @property
+    def is_cost(self) -> bool:
+        """Whether it is an amount to save, such as seconds, rather than a rate or a grade."""
+        return self.better == "lower" and (self.low, self.high) != (0, 1)
+
     def clamp(self, value: float | None) -> float | None:
         """The value within the range. NaN and infinity are missing."""
         if value is None or not math.isfinite(value):
@@ -79,6 +88,19 @@ class Measure(msgspec.Struct, frozen=True):
         """Whether the candidate's mean is worse than the margin allows."""
         loss = self.sign * (control - candidate)
         return loss > self.tolerance(control) + _ROUNDING * abs(control)
+
+    def worthwhile_gain(self, control: float, deviation: float) -> float:
+        """The least gain worth waiting for, from a control with this mean and standard deviation.
+
+        A tenth of a deviation takes about as long to rule out on any scale. It is cut where that
+        would give up too much: for a noisy cost, and for a rate near either end of its range, where
+        one point may be half of all failures. The floor lets a perfect score end its canary.
+        """
+        gain, span = _GAIN_IN_DEVIATIONS * deviation, self.high - self.low
+        above, below = control - self.low, self.high - control
+        if self.is_cost and above > 0:
+            return max(_SMALLEST_SAVING * above, min(gain, _LARGEST_SAVING * above))
+        return max(_SMALLEST_GAIN * span, min(gain, _LARGEST_GAIN * span, above / 2, below / 2))
 
 
 def objective_of(measures: Sequence[Measure]) -> Measure:

@@ -12,7 +12,7 @@ import msgspec
 
 from trimtab.evidence import budget
 from trimtab.evidence.measure import Measure
-from trimtab.evidence.sequential import Tally, Unit, judge, observe
+from trimtab.evidence.sequential import Tally, Unit, futile, judge, observe
 from trimtab.schemas.evidence import Contrast, Flag, Verdict
 
 LOOK_EVERY = 50
@@ -30,7 +30,11 @@ class Row(msgspec.Struct, frozen=True):
 
 
 class Replayed(msgspec.Struct, frozen=True):
-    """An experiment's verdict, after `runs` of its rows. A hold has read them all."""
+    """An experiment's verdict, after `runs` of its rows.
+
+    A hold has read them all, unless it was given up: then it has the flag `futile`. `winner` is the
+    arm that was promoted, if any.
+    """
 
     experiment: str
     verdict: Verdict
@@ -39,6 +43,7 @@ class Replayed(msgspec.Struct, frozen=True):
     units: int
     contrast: Contrast
     flags: tuple[Flag, ...]
+    winner: str | None
 
 
 def replay(
@@ -94,8 +99,8 @@ class _Experiment:
             self._seen.add(row.unit)
             share = _DEFAULT_SHARE if row.share is None else row.share
             self._waiting.append(Unit(row.candidate, share, {self._measure.name: row.score}))
-        if self._runs % LOOK_EVERY == 0 and (result := self.look()).verdict != "hold":
-            self._settled = result
+        if self._runs % LOOK_EVERY == 0:
+            self.look()
 
     def look(self) -> Replayed:
         if self._settled:
@@ -103,7 +108,7 @@ class _Experiment:
         self._tally = observe(self._tally, [self._measure], self._waiting)
         self._waiting = []
         evidence = judge(self._tally, [self._measure], stage="canary", alpha=budget.alpha(0))
-        return Replayed(
+        result = Replayed(
             experiment=self._name,
             verdict=evidence.verdict,
             runs=self._runs,
@@ -111,4 +116,8 @@ class _Experiment:
             units=evidence.units,
             contrast=evidence.contrasts[0],
             flags=evidence.flags,
+            winner="candidate" if evidence.verdict == "promote" else None,
         )
+        if evidence.verdict != "hold" or futile(evidence):
+            self._settled = result
+        return result

@@ -10,10 +10,10 @@ from typing import Literal
 
 import msgspec
 
-from trimtab.evidence import budget
+from trimtab.evidence import _limits, _precision, budget
 from trimtab.evidence._betting import Wealth, proves
 from trimtab.evidence._track import Track
-from trimtab.evidence._verdict import Finding, check_alpha, conclude, harm_level
+from trimtab.evidence._verdict import Finding, check_alpha, conclude, harm_level, means, number
 from trimtab.evidence.measure import Measure, objective_of
 from trimtab.schemas.evidence import Contrast, Evidence, Flag
 
@@ -22,12 +22,17 @@ _INTERVAL_PRIOR_UNITS = 100
 
 
 class Unit(msgspec.Struct, frozen=True):
-    """A matured unit: its arm, the candidate's share at its first exposure, its frozen means."""
+    """A matured unit: its arm, the candidate's share at its first exposure, its frozen means.
+
+    A value that is None or absent is a gap, which might hide a bad score. `skipped` names the
+    verifiers that left the unit out by a draw that depends on neither its arm nor its runs.
+    """
 
     candidate: bool
     share: float
     values: dict[str, float | None]
     runs: int = 1
+    skipped: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         if not 0 < self.share < 1:
@@ -57,27 +62,40 @@ def observe(tally: Tally, measures: Sequence[Measure], units: Iterable[Unit]) ->
         tally.expected_candidates += share
         tally.split.add((candidate - share) / max(share, 1 - share))
         for measure, track in tracks:
-            track.add(measure, candidate, share, measure.clamp(unit.values.get(measure.name)))
+            if measure.name not in unit.skipped:
+                track.add(measure, candidate, share, measure.clamp(unit.values.get(measure.name)))
     return tally
 
 
 def judge(
     tally: Tally, measures: Sequence[Measure], *, stage: Literal["canary", "watch"], alpha: float
 ) -> Evidence:
-    """The evidence so far. A hold with no flags means: keep collecting."""
+    """The evidence so far. A hold means: keep collecting, unless it is `futile`."""
     check_alpha(alpha)
-    objective = objective_of(measures)
     looks = {m.name: _look(tally.tracks.get(m.name) or Track(), m, measures) for m in measures}
-    findings = [_finding(look, measures, alpha) for look in looks.values()]
+    objective = looks[objective_of(measures).name]
+    findings = [_finding(look, measures, stage, alpha) for look in looks.values()]
     sample = f"{tally.units:,} {'unit' if tally.units == 1 else 'units'}"
     split = _split_flags(tally)
     verdict, reason, flags = conclude(findings, split, sample)
-    if stage == "watch" and split:
+    if stage == "watch":
         # Going back to the parent is safe, so a doubtful split does not shield a harmful version.
         undoubted, why, _ = conclude(findings, (), sample)
         if undoubted == "reject":
             verdict, reason = undoubted, why
-    can_settle = verdict == "hold" and not _compromised(flags)
+        else:
+            suspicions = [flag for look in looks.values() if (flag := _suspicion(look))]
+            flags += tuple(suspicions)
+            reason = " ".join(
+                [reason, *(f.message for f in suspicions), _limits.of_watch(findings)]
+            )
+    elif verdict == "promote":
+        reason = " ".join([reason, *_limits.of_promotion(findings)])
+    elif verdict == "hold" and not _compromised(flags) and (limit := _futility(objective, alpha)):
+        found = next(finding for finding in findings if finding.measure.objective)
+        reason = f"{limit} ({means(found.contrast)}, on {sample})."
+        flags = (Flag(code="futile", message=reason, verifier=objective.measure.name), *flags)
+    can_settle = verdict == "hold" and not (_compromised(flags) or _has(flags, "futile"))
     return Evidence(
         stage=stage,
         verdict=verdict,
@@ -87,8 +105,8 @@ def judge(
         runs=tally.runs,
         contrasts=tuple(finding.contrast for finding in findings),
         flags=flags,
-        log_e_better=looks[objective.name].log_e_cleared,
-        log_e_worse=looks[objective.name].log_e_worse,
+        log_e_better=objective.log_e_cleared,
+        log_e_worse=objective.log_e_worse,
         runs_to_settle=_runs_to_settle(looks.values(), tally.runs, alpha) if can_settle else None,
     )
 
@@ -100,10 +118,26 @@ def objective_proven(evidence: Evidence) -> bool:
     return proves(evidence.log_e_better, evidence.alpha)
 
 
+def futile(evidence: Evidence) -> bool:
+    """Whether a canary has ruled out any gain worth having, and should be given up."""
+    return _has(evidence.flags, "futile")
+
+
+def suspects_extremes(evidence: Evidence) -> bool:
+    """Whether a watch has seen extreme costs that would be harm, but too few to prove it.
+
+    A small holdback meets almost none, whichever version is at fault. An even split settles it.
+    """
+    return _has(evidence.flags, "extremes")
+
+
 class _Look(msgspec.Struct, frozen=True):
     measure: Measure
     track: Track
+    gain: float
+    """How much better the candidate's mean is; 0 until both arms have a score."""
     uneven: bool
+    known: bool
     log_e_cleared: float
     log_e_worse: float
 
@@ -112,24 +146,67 @@ def _look(track: Track, measure: Measure, measures: Sequence[Measure]) -> _Look:
     uneven = proves(track.log_e_uneven(), budget.COVERAGE / len(measures))
     cleared = track.log_e_despite_gaps(1)
     worse = track.log_e_despite_gaps(-1) if uneven else track.scores.log_e(-1)
+    estimate = track.difference(measure)
+    gain = measure.sign * estimate[0] if estimate else 0.0
     # The bets see clipped values. Rare extremes that turn the mean around cancel their proof.
-    gain = measure.sign * (track.candidate.mean - track.control.mean)
-    compared = track.control.scored and track.candidate.scored
-    if not compared or (measure.objective and gain <= 0):
+    if not estimate or (measure.objective and gain <= 0):
         cleared = min(cleared, 0.0)
-    if not compared or gain >= 0:
+    if gain >= 0:
         worse = min(worse, 0.0)
-    return _Look(measure, track, uneven, cleared, worse)
+    # A verifier that scores no live run, such as one that needs a right answer, is not waited for.
+    known = not (track.control.scored or track.candidate.scored)
+    if estimate:
+        known = _precision.is_known(measure, track.control.mean, *estimate)
+    return _Look(measure, track, gain, uneven, known, cleared, worse)
 
 
-def _finding(look: _Look, measures: Sequence[Measure], alpha: float) -> Finding:
+def _finding(look: _Look, measures: Sequence[Measure], stage: str, alpha: float) -> Finding:
+    measure, track = look.measure, look.track
+    level, contrast = harm_level(measure, measures), _contrast(track, measure, alpha)
+    if stage == "watch":
+        loss = _precision.detectable_loss(measure, track, level)
+        contrast = msgspec.structs.replace(contrast, detectable_loss=loss)
+    costs = sum(other.better == "lower" for other in measures)
     return Finding(
-        measure=look.measure,
-        contrast=_contrast(look.track, look.measure, alpha),
+        measure=measure,
+        contrast=contrast,
         cleared=proves(look.log_e_cleared, alpha),
-        worse=proves(look.log_e_worse, harm_level(look.measure, measures)),
+        worse=proves(look.log_e_worse, level),
         uneven=look.uneven,
+        known=look.known,
+        more_extremes=_has_extremes(look)
+        and proves(track.extremes.log_e(), budget.EXTREMES / costs),
     )
+
+
+def _has_extremes(look: _Look) -> bool:
+    """Whether the candidate has extreme costs, and a mean that would be harm."""
+    measure, track = look.measure, look.track
+    if not track.extremes.candidate or look.gain >= 0 or look.uneven:
+        return False
+    return measure.objective or measure.past_margin(track.control.mean, track.candidate.mean)
+
+
+def _suspicion(look: _Look) -> Flag | None:
+    name, extremes = look.measure.name, look.track.extremes
+    if not _has_extremes(look) or extremes.log_e() <= 0:
+        return None
+    message = (
+        f"{name} has a worse mean and more extreme values, but too few for proof "
+        f"({extremes.candidate:,} in the candidate, {extremes.control:,} in the control)."
+    )
+    return Flag(code="extremes", message=message, verifier=name)
+
+
+def _futility(objective: _Look, alpha: float) -> str | None:
+    """Why to give up, if no gain is proven and one worth having is ruled out."""
+    measure, track = objective.measure, objective.track
+    worthwhile = track.worthwhile_gain(measure)
+    if worthwhile is None or objective.gain >= worthwhile or proves(objective.log_e_cleared, alpha):
+        return None
+    if not proves(track.shortfall.log_e(-1), budget.FUTILITY):
+        return None
+    return f"A gain of {number(worthwhile)} or more in {measure.name} is ruled out"
 
 
 def _contrast(track: Track, measure: Measure, alpha: float) -> Contrast:
@@ -141,6 +218,7 @@ def _contrast(track: Track, measure: Measure, alpha: float) -> Contrast:
         radius = error * math.sqrt((1 + 1 / growth) * math.log((1 + growth) / (2 * alpha) ** 2))
         span = measure.high - measure.low
         low, high = max(difference - radius, -span), min(difference + radius, span)
+    extremes_possible = track.candidate.scored and track.window.extreme(measure) is not None
     return Contrast(
         verifier=measure.name,
         objective=measure.objective,
@@ -152,6 +230,9 @@ def _contrast(track: Track, measure: Measure, alpha: float) -> Contrast:
         candidate_units=track.candidate.scored,
         control_coverage=track.control.coverage,
         candidate_coverage=track.candidate.coverage,
+        extreme_rate=(
+            track.extremes.highest_rate(track.candidate.scored) if extremes_possible else None
+        ),
     )
 
 
@@ -166,7 +247,11 @@ def _split_flags(tally: Tally) -> tuple[Flag, ...]:
 
 
 def _compromised(flags: Iterable[Flag]) -> bool:
-    return any(flag.code in ("coverage", "split") for flag in flags)
+    return _has(flags, "coverage", "split")
+
+
+def _has(flags: Iterable[Flag], *codes: str) -> bool:
+    return any(flag.code in codes for flag in flags)
 
 
 def _runs_to_settle(looks: Iterable[_Look], runs: int, alpha: float) -> int | None:
@@ -174,12 +259,18 @@ def _runs_to_settle(looks: Iterable[_Look], runs: int, alpha: float) -> int | No
     multiples = []
     for look in looks:
         measure = look.measure
-        if not (measure.objective or measure.noninferior) or proves(look.log_e_cleared, alpha):
+        needs_proof = measure.objective or measure.noninferior
+        if proves(look.log_e_cleared, alpha) if needs_proof else look.known:
             continue
         estimate = look.track.difference(measure)
         if estimate is None:
             return None
         difference, error = estimate
+        if not needs_proof:
+            multiples.append(
+                _precision.sample_multiple(measure, look.track.control.mean, error) - 1
+            )
+            continue
         gain = measure.sign * difference
         if not measure.objective:
             gain = max(0.0, gain + measure.provable_tolerance(look.track.control.mean))

@@ -2,7 +2,6 @@ import math
 
 import pytest
 
-from trimtab.evidence import budget
 from trimtab.evidence.measure import Measure, objective_of
 
 
@@ -60,8 +59,28 @@ def test_the_gate_needs_an_objective():
         objective_of([Measure("passed", "higher", 0, 1)])
 
 
-def test_what_a_streak_spent_and_what_remains_make_ten_percent():
-    assert [budget.alpha(n) for n in range(3)] == pytest.approx([0.05, 0.1 / 6, 0.1 / 12])
-    for failures in (0, 1, 7, 500):
-        spent = sum(budget.alpha(n) for n in range(failures))
-        assert spent + budget.remaining(failures) == pytest.approx(0.1)
+@pytest.mark.parametrize(
+    ("rate", "gain"),
+    [
+        (0.5, 0.045),
+        (0.7, 0.045),
+        (0.95, 0.021),
+        (0.99, 0.005),
+        (1, 0.0025),
+        (0.02, 0.01),
+        (0, 0.0025),
+    ],
+)
+@pytest.mark.parametrize("better", ["higher", "lower"])
+def test_a_gain_worth_having_shrinks_towards_the_ends_of_a_rate(better, rate, gain):
+    measure = Measure("rate", better, 0, 1)
+    found = measure.worthwhile_gain(rate, math.sqrt(rate * (1 - rate)))
+    assert found == pytest.approx(gain, rel=0.02)
+
+
+@pytest.mark.parametrize("cap", [60, 1e6])
+@pytest.mark.parametrize(("deviation", "saving"), [(0, 0.02), (1, 0.098), (2, 0.18), (20, 0.18)])
+def test_a_saving_worth_having_follows_the_cost_and_not_its_cap(cap, deviation, saving):
+    assert Measure("seconds", "lower", 0, cap).worthwhile_gain(2, deviation) == pytest.approx(
+        saving
+    )

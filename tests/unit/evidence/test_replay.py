@@ -21,8 +21,16 @@ def test_interleaved_experiments_are_judged_apart_and_as_the_live_gate_would():
     assert [(r.experiment, r.verdict, r.runs) for r in results] == [
         ("up", "promote", canary([SCORE], traffic.plain(Random(1), 0.1)).runs),
         ("down", "reject", canary([SCORE], traffic.plain(Random(1), -0.2)).runs),
-        ("flat", "hold", 2_020),
+        ("flat", "hold", canary([SCORE], traffic.plain(Random(1))).runs),
     ]
+    assert [result.winner for result in results] == ["candidate", None, None]
+
+
+def test_a_hopeless_experiment_stops_as_a_hold_and_an_open_one_reads_every_row():
+    (hopeless,), (open_,) = replay(rows("e", 0, 20_000)), replay(rows("e", 0, 520))
+    assert (hopeless.verdict, [flag.code for flag in hopeless.flags]) == ("hold", ["futile"])
+    assert hopeless.runs < 4_000
+    assert (open_.verdict, open_.flags, open_.runs) == ("hold", (), 520)
 
 
 @pytest.mark.parametrize(("better", "verdict"), [("higher", "promote"), ("lower", "reject")])
