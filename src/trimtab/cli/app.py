@@ -24,9 +24,11 @@ from trimtab.cli import (
     version,
     versions,
 )
+from trimtab.cli.help import GroupedByTask
 from trimtab.cli.session import Json, invocation
 
 app = typer.Typer(
+    cls=GroupedByTask,
     help="The improvement loop for production AI agents, on Kafka.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
