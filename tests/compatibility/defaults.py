@@ -7,7 +7,6 @@ import inspect
 import re
 
 import msgspec
-import typer
 
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
@@ -21,10 +20,8 @@ def of_commands(command, path="trimtab"):
             name = f"argument {place}"
         if not parameter.required:
             found[f"{path} {name}"] = str(parameter.default)
-    if hasattr(command, "list_commands"):
-        context = typer.Context(command)
-        for name in command.list_commands(context):
-            found |= of_commands(command.get_command(context, name), f"{path} {name}")
+    for name, inner in getattr(command, "commands", {}).items():
+        found |= of_commands(inner, f"{path} {name}")
     return found
 
 
