@@ -1,6 +1,6 @@
 """How much an estimate can tell: whether a guardrail is known, and what loss would be seen.
 
-Both take the difference between the arms' means to be normal, which needs some tens of units in each.
+Both take the difference between the means to be normal, which needs some tens of units an arm.
 """
 
 import math
