@@ -10,8 +10,8 @@ from msgspec import Struct, structs
 from trimtab.bus.packing import pack
 from trimtab.gateway.bodies import parse_json
 from trimtab.gateway.callers import Caller
-from trimtab.gateway.fitting import fitted
 from trimtab.gateway.refusals import invalid, too_large
+from trimtab.gateway.truncation import truncated
 from trimtab.schemas import limits
 from trimtab.schemas.catalog import Event
 from trimtab.schemas.fields import Id, Label, Name, Time
@@ -48,7 +48,7 @@ def runs_in(body: bytes, caller: Caller) -> Iterator[Event]:
         caller.require(report.agent)
         if report.trial:
             raise invalid("Only an executor may report a run with a `trial`.")
-        steps = (fitted(step) for step in report.steps)
+        steps = (truncated(step) for step in report.steps)
         for piece in pack(steps, size=limits.EVENT_BYTES // 2, count=200):
             trace = Trace(
                 run_id=report.id, agent=report.agent, steps=piece, keep=report.keeps_steps
@@ -56,7 +56,9 @@ def runs_in(body: bytes, caller: Caller) -> Iterator[Event]:
             yield caller.screened(trace, report.agent)
         fields = {name: getattr(report, name) for name in Run.__struct_fields__}
         # That it was redacted already is only the sender's word.
-        run = caller.screened(fitted(structs.replace(Run(**fields), capture="full")), report.agent)
+        run = caller.screened(
+            truncated(structs.replace(Run(**fields), capture="full")), report.agent
+        )
         yield structs.replace(run, capture=report.capture) if run.capture == "full" else run
 
 
@@ -66,7 +68,7 @@ def feedback_in(body: bytes, caller: Caller, now: datetime) -> Iterator[Event]:
         fields: dict[str, Any] = structs.asdict(report) | {"at": report.at or now}
         # Of two in one request with the same time, the later has the higher id, and wins.
         feedback = Feedback(id=f"{place:08x}{digest(fields)}", **fields)
-        yield caller.screened(fitted(feedback), report.agent)
+        yield caller.screened(truncated(feedback), report.agent)
 
 
 def _parse(body: bytes, kind: type[T]) -> list[T]:

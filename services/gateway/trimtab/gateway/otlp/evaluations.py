@@ -7,11 +7,11 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 
 from trimtab.gateway.callers import Caller
-from trimtab.gateway.fitting import fitted
 from trimtab.gateway.otlp import fields, wire
 from trimtab.gateway.otlp.conventions import agent_named
 from trimtab.gateway.otlp.export import Export
 from trimtab.gateway.otlp.fields import Attributes, RecordError, first, label
+from trimtab.gateway.truncation import truncated
 from trimtab.schemas.hashing import digest
 from trimtab.schemas.runs import Feedback
 
@@ -62,7 +62,7 @@ def feedback(given: Attributes, run_id: str, at: datetime, caller: Caller) -> li
         author=label(given, "trimtab.author"),
         comment=first(given, "gen_ai.evaluation.explanation"),
     )
-    return [caller.screened(fitted(found), agent)]
+    return [caller.screened(truncated(found), agent)]
 
 
 def _agent(given: Attributes, caller: Caller) -> str:

@@ -14,11 +14,11 @@ from trimtab.bus.cutting import key
 from trimtab.bus.packing import pack
 from trimtab.gateway import serving
 from trimtab.gateway.callers import Caller
-from trimtab.gateway.fitting import fitted
 from trimtab.gateway.otlp import conventions, evaluations, fields, wire
 from trimtab.gateway.otlp.conventions import INVOKE_AGENT, STEP_TYPES
 from trimtab.gateway.otlp.export import Export
 from trimtab.gateway.otlp.fields import Attributes, RecordError, first, label
+from trimtab.gateway.truncation import truncated
 from trimtab.schemas import limits
 from trimtab.schemas.fields import PRODUCTION, Arm
 from trimtab.schemas.runs import Feedback, Run, Served, Step, Trace
@@ -120,7 +120,7 @@ class _Reading:
             return span
         step = self._step(span, self.operation)
         run = self._run(span.agent, step) if span.agent and self.operation == INVOKE_AGENT else None
-        trace = Trace(run_id=self.trace_id, agent=span.agent or "", steps=(fitted(step),))
+        trace = Trace(run_id=self.trace_id, agent=span.agent or "", steps=(truncated(step),))
         return structs.replace(span, step=self.caller.screened(trace, span.agent).steps[0], run=run)
 
     def feedback(self) -> Iterator[Feedback]:
@@ -161,7 +161,7 @@ class _Reading:
             instance=label(self.given, "service.instance.id"),
             traceparent=f"00-{self.trace_id}-{step.id}-01",
         )
-        return self.caller.screened(fitted(run), agent)
+        return self.caller.screened(truncated(run), agent)
 
     def _error(self) -> str | None:
         kind, status = first(self.own, "error.type"), self.raw.status

@@ -26,7 +26,7 @@ _LIMITS: dict[type, tuple[dict[str, int], dict[str, int]]] = {
 }
 
 
-def fitted(part: _Part) -> _Part:
+def truncated(part: _Part) -> _Part:
     cutter: Cutter = Cutter()
     values, texts = _LIMITS[type(part)]
     fields: dict[str, object] = {}
