@@ -11,7 +11,7 @@ Extra = Literal["server", "embeddings", "demo", "bedrock", "vertex"]
 _SERVER = (
     *("aiohttp", "alembic", "anthropic", "asyncpg", "faust", "filelock", "jinja2", "jsonschema"),
     "openai",
-    *("litestar", "prometheus_client", "psutil", "re2", "rich", "sqlalchemy", "typer", "uvicorn"),
+    *("prometheus_client", "psutil", "re2", "rich", "sqlalchemy", "typer"),
 )
 _EMBEDDINGS = "huggingface_hub", "numpy", "onnxruntime", "tokenizers"
 _MODULES = {

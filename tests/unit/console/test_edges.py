@@ -3,13 +3,13 @@ import io
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from aiohttp.test_utils import make_mocked_request
 from hypothesis import given
 from hypothesis import strategies as st
-from litestar.testing import RequestFactory
 from msgspec import structs
 
 from trimtab.console import export
-from trimtab.console.identity import Proxy
+from trimtab.console.authentication import Proxy
 from trimtab.console.notifications.delivery import next_attempt
 from trimtab.console.notifications.endpoints import endpoints
 from trimtab.console.notifications.messages import notification
@@ -103,7 +103,7 @@ def test_an_unsafe_or_unreadable_setting_stops_the_console(settings, cause):
 )
 def test_only_the_proxy_s_one_header_names_a_person(peer, values, name):
     proxy = Proxy.of(Settings(sso_header="X-User", sso_proxies=("192.0.2.0/28",)))
-    request = RequestFactory().get("/")
-    request.scope.update(client=(peer, 1), headers=[(b"x-user", v.encode()) for v in values])
+    headers = [("x-user", value) for value in values]
+    request = make_mocked_request("GET", "/", headers).clone(remote=peer)
 
     assert proxy.names(request) == name

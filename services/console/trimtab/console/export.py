@@ -5,7 +5,7 @@ import io
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any
 
-from litestar.response import Stream
+from aiohttp import web
 
 from trimtab.control.operation import PAGE_SIZE, Client
 from trimtab.control.operations import audit
@@ -18,23 +18,21 @@ _COLUMNS = "at", *_FACTS, "actor", "role", "verified", "reason", "override", "id
 _FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
-async def decisions(client: Client, filters: dict[str, Any]) -> Stream:
+async def decisions(client: Client, filters: dict[str, Any]) -> web.Response:
     """The first page is read before the response starts, so that an error can still be one."""
     filters = filters | {"limit": PAGE_SIZE}
     first = await client.call(audit.list_decisions, **filters)
 
-    async def chunks() -> AsyncIterator[str]:
+    async def chunks() -> AsyncIterator[bytes]:
         page = first
-        yield "\ufeff" + table(
-            [_COLUMNS, *map(_row, page.items)]
-        )  # Excel needs the mark for UTF-8.
+        yield table([_COLUMNS, *map(_row, page.items)]).encode("utf-8-sig")  # Excel needs the mark.
         while page.next:
             filters["cursor"] = page.next
             page = await client.call(audit.list_decisions, **filters)
-            yield table(map(_row, page.items))
+            yield table(map(_row, page.items)).encode()
 
     headers = {"content-disposition": 'attachment; filename="decisions.csv"'}
-    return Stream(chunks(), media_type="text/csv", headers=headers)
+    return web.Response(body=chunks(), content_type="text/csv", charset="utf-8", headers=headers)
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:

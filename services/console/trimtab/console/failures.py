@@ -3,8 +3,8 @@
 import logging
 from http import HTTPStatus
 
+from aiohttp import web
 from aiokafka.errors import KafkaError
-from litestar.exceptions import HTTPException
 from sqlalchemy.exc import DBAPIError
 
 from trimtab.control import errors
@@ -27,9 +27,9 @@ def explain(error: Exception) -> ProblemDetails:
     """Only an error that was written for people is quoted. Any other goes to the log."""
     if isinstance(error, errors.ControlError):
         return _problem(*_EXPLAINED.get(type(error), (400, "invalid")), str(error))
-    if isinstance(error, HTTPException) and error.status_code < 500:
-        code = "not_found" if error.status_code == 404 else "invalid"
-        return _problem(error.status_code, code, f"{error.detail}.")
+    if isinstance(error, web.HTTPClientError):
+        code = "not_found" if error.status == 404 else "invalid"
+        return _problem(error.status, code, f"{error.reason}.")
     if isinstance(error, KafkaError) or is_transient(error):
         log.warning("A request failed: %s", error)
         return _problem(503, "unavailable", "The ledger or Kafka cannot be reached. Try again.")

@@ -4,17 +4,12 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
-
-from trimtab.console.identity import LONGEST_WAIT
+from trimtab.console.authentication import LONGEST_WAIT
 from trimtab.control.operation import API, Operation
 from trimtab.control.views import ProblemDetails
-from trimtab.schemas.contract import portable
+from trimtab.runtime.openapi import JSON, PROBLEM, Document, Json
 
 EXPORT = "/decisions.csv"
-PROBLEM = "application/problem+json"
-
-Json = dict[str, Any]
 
 _COMMAND_HEADERS = {
     "Idempotency-Key": "A command or task that is sent again with the same key acts once.",
@@ -23,29 +18,15 @@ _COMMAND_HEADERS = {
 
 
 def document(operations: Sequence[Operation[..., Any]]) -> Json:
-    types = [kind for each in operations for kind in (each.arguments, each.result)]
-    (problem, *schemas), components = msgspec.json.schema_components(
-        [ProblemDetails, *types], ref_template="#/components/schemas/{name}"
-    )
-    failure = {"description": "Problem details.", "content": {PROBLEM: {"schema": problem}}}
-    paths: dict[str, Json] = {}
-    for each, result in zip(operations, schemas[1::2], strict=True):
-        success = {"description": "Done.", "content": {"application/json": {"schema": result}}}
-        described = _describe(each, components.pop(each.name))
-        described["responses"] = {"200": success, "default": failure}
-        paths.setdefault(each.path, {})[each.method.lower()] = described
-    paths[EXPORT] = {"get": _export(paths["/decisions"]["get"], failure)}
-    return {
-        "openapi": "3.1.0",
-        "info": {"title": "trimtab", "version": "1"},
-        "servers": [{"url": API}],
-        "security": [{"token": []}],
-        "paths": portable(paths),
-        "components": {
-            "schemas": portable(components),
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-        },
-    }
+    types = (kind for each in operations for kind in (each.arguments, each.result))
+    api = Document([ProblemDetails, *types])
+    failure = api.response("Problem details.", ProblemDetails, PROBLEM)
+    for each in operations:
+        described = _describe(each, api.schemas.pop(each.name))
+        described["responses"] = {"200": api.response("Done.", each.result), "default": failure}
+        api.add(each.method, each.path, described)
+    api.add("GET", EXPORT, _export(api.paths["/decisions"]["get"], failure))
+    return api.render("trimtab", servers=[{"url": API}])
 
 
 def _describe(operation: Operation[..., Any], arguments: Json) -> Json:
@@ -65,7 +46,7 @@ def _describe(operation: Operation[..., Any], arguments: Json) -> Json:
     }
     if operation.has_body:
         schema = arguments | {"properties": rest, "required": required}
-        content = {"application/json": {"schema": schema}}
+        content = {JSON: {"schema": schema}}
         described["requestBody"] = {"required": bool(required), "content": content}
         parameters += (
             {"name": name, "in": "header", "description": text, "schema": {"type": "string"}}

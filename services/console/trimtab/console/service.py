@@ -1,13 +1,10 @@
 """Wires the console together."""
 
-import contextlib
-from collections.abc import Iterator
-
-import uvicorn
+from aiohttp import web
 
 from trimtab.bus.publisher import open_publisher
 from trimtab.console.app import build
-from trimtab.console.identity import Doorway, Proxy
+from trimtab.console.authentication import Authenticator, Proxy
 from trimtab.console.notifications.delivery import Notifier
 from trimtab.console.notifications.endpoints import endpoints
 from trimtab.runtime.consuming import consume
@@ -17,11 +14,7 @@ from trimtab.runtime.wiring import prepare
 from trimtab.schemas.catalog import DECISIONS
 from trimtab.store.engine import is_transient
 
-
-class _Server(uvicorn.Server):
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # The host has them.
+_SHUTDOWN_SECONDS = 5
 
 
 async def start(host: Host) -> None:
@@ -36,23 +29,23 @@ async def start(host: Host) -> None:
         settings.console.rstrip("/")
         or f"http://{f'[{address}]' if ':' in address else address}:{port}"
     )
-    config = uvicorn.Config(
-        build(Doorway(engine, publisher, url, proxy), lambda: host.ready),
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        access_log=False,  # A sign-in link's query holds a token.
-        proxy_headers=False,  # Single sign-on trusts the peer's own address, and no header's.
-        server_header=False,
-        timeout_graceful_shutdown=5,
-    )
-    server = _Server(config)
-    host.spawn(server.serve([listener]), graceful=True)
+    app = build(Authenticator(engine, publisher, url, proxy))
+    app.add_routes(host.health_routes())
+
+    async def serve() -> None:
+        # No access log: a sign-in link's query holds a token.
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=_SHUTDOWN_SECONDS)
+        await runner.setup()
+        try:
+            await web.SockSite(runner, listener).start()
+            await host.stopping.wait()
+        finally:
+            await runner.cleanup()
+
+    host.spawn(serve(), graceful=True)
 
     notifier = Notifier(engine, targets, url)
     for endpoint in targets:
         host.spawn(notifier.deliver(endpoint, settings.tick_seconds))
     intake = Intake(host, publisher, is_transient)
     host.spawn(consume(host, intake, [DECISIONS], notifier.queue, batch_size=100), graceful=True)
-    await host.stopping.wait()
-    server.should_exit = True

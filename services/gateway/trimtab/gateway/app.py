@@ -15,6 +15,7 @@ from trimtab.gateway.otlp import wire
 from trimtab.gateway.refusals import RefusedError, unavailable
 from trimtab.gateway.routes import Gateway
 from trimtab.runtime import metrics
+from trimtab.runtime.openapi import PROBLEM
 from trimtab.store.engine import is_transient
 
 log = logging.getLogger(__name__)
@@ -70,5 +71,5 @@ def _failure(request: web.Request, refusal: RefusedError) -> web.Response:
         body = wire.encode(Status(message=message), media_type)
     else:
         problem = openapi.Problem(title=status.phrase, status=status.value, detail=message)
-        media_type, body = openapi.PROBLEM, msgspec.json.encode(problem)
+        media_type, body = PROBLEM, msgspec.json.encode(problem)
     return web.Response(status=status, body=body, content_type=media_type, headers=refusal.headers)

@@ -1,6 +1,6 @@
 """The gateway's operations, and their OpenAPI document, from the types that it checks them by."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -8,12 +8,8 @@ from trimtab.gateway.otlp import wire
 from trimtab.gateway.reports import FeedbackReport, RunReport
 from trimtab.gateway.routes import LONGEST_POLL
 from trimtab.gateway.serving import Assignment
-from trimtab.schemas.contract import portable
+from trimtab.runtime.openapi import PROBLEM, Document, Json
 from trimtab.schemas.versions import Serving
-
-Json = dict[str, Any]
-
-PROBLEM = "application/problem+json"
 
 
 class Problem(msgspec.Struct, frozen=True, kw_only=True):
@@ -49,35 +45,17 @@ OPERATIONS = (
 
 
 def document() -> Json:
-    types = [Problem, *(operation.type for operation in OPERATIONS if operation.type)]
-    references, components = msgspec.json.schema_components(
-        types, ref_template="#/components/schemas/{name}"
-    )
-    schemas = dict(zip(types, references, strict=True))
-    failure = {
-        "description": "Problem details.",
-        "content": {PROBLEM: {"schema": schemas[Problem]}},
-    }
-    paths = {}
+    api = Document([Problem, *(operation.type for operation in OPERATIONS if operation.type)])
     for each in OPERATIONS:
         if each.type is None:
             described = _export()
         else:
-            schema = schemas[each.type]
+            schema = api.refs[each.type]
             described = _report(schema) if each.method == "POST" else _poll(schema, each.type)
-            described["responses"]["default"] = failure
-        described |= {"operationId": each.name, "summary": each.summary}
-        paths[each.path] = {each.method.lower(): described}
-    return {
-        "openapi": "3.1.0",
-        "info": {"title": "trimtab gateway", "version": "1"},
-        "security": [{"token": []}],
-        "paths": paths,
-        "components": {
-            "schemas": portable(components),
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-        },
-    }
+            described["responses"]["default"] = api.response("Problem details.", Problem, PROBLEM)
+        named = {"operationId": each.name, "summary": each.summary}
+        api.add(each.method, each.path, described | named)
+    return api.render("trimtab gateway")
 
 
 def _export() -> Json:

@@ -1,9 +1,9 @@
 """The approvers' pages. They read and act through the same operations as the API."""
 
-from litestar.handlers import HTTPRouteHandler
+from aiohttp import web
 
-from trimtab.console.identity import Doorway
-from trimtab.console.pages import agent, audit, entry, inbox, proposal, runs
+from trimtab.console.authentication import Authenticator
+from trimtab.console.pages import agent, audit, inbox, proposal, runs, sign_in
 from trimtab.console.pages.visit import problem_response
 
 __all__ = ["PAGES", "problem_response", "routes"]
@@ -20,5 +20,5 @@ PAGES = (
 )
 
 
-def routes(doorway: Doorway) -> list[HTTPRouteHandler]:
-    return [*entry.routes(doorway), *(page.route(doorway) for page in PAGES)]
+def routes(auth: Authenticator) -> list[web.RouteDef]:
+    return [*sign_in.routes(auth), *(route for page in PAGES for route in page.routes(auth))]

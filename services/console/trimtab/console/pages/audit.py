@@ -3,7 +3,7 @@
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-from litestar import Response
+from aiohttp import web
 
 from trimtab.console import export
 from trimtab.console.pages.visit import Context, Page, Visit
@@ -19,7 +19,7 @@ async def _show(visit: Visit) -> Context:
     }
 
 
-async def _export(visit: Visit) -> Response[Any]:
+async def _export(visit: Visit) -> web.Response:
     return await export.decisions(visit.desk, audit.list_decisions.parse(_filters(visit)))
 
 

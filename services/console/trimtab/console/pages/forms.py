@@ -4,20 +4,22 @@ import hmac
 from typing import Any
 from urllib.parse import parse_qsl
 
-from trimtab.console.arguments import read_json
-from trimtab.console.identity import Request
+from aiohttp import web
+
+from trimtab.console.arguments import read_body, read_json
 from trimtab.control.errors import ControlError, ForbiddenError
+from trimtab.schemas import limits
 
 CSRF_COOKIE = "trimtab_csrf"
 _FIELDS = 200
 
 
-async def read(request: Request) -> dict[str, str]:
+async def read(request: web.Request, limit: int = limits.REQUEST_BYTES) -> dict[str, str]:
     """The browser's word on the origin also stops a sibling site, which could set our cookies."""
     expected = request.cookies.get(CSRF_COOKIE, "")
     if expected and request.headers.get("sec-fetch-site", "same-origin") == "same-origin":
         try:
-            pairs = parse_qsl((await request.body()).decode(), max_num_fields=_FIELDS)
+            pairs = parse_qsl((await read_body(request, limit)).decode(), max_num_fields=_FIELDS)
         except ValueError:
             raise ControlError("The form cannot be read.") from None
         form = {name: value.replace("\r\n", "\n") for name, value in pairs if value.strip()}

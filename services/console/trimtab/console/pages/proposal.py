@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from litestar.response import Redirect
+from aiohttp import web
 
 from trimtab.console.arguments import read_json
 from trimtab.console.links import link
@@ -54,7 +54,7 @@ async def _reject(visit: Visit) -> Answer:
     return await visit.call(promotions.reject, **visit.place, **visit.typed("reason"))
 
 
-async def _resubmit(visit: Visit) -> Answer | Redirect:
+async def _resubmit(visit: Visit) -> Answer | web.Response:
     review = await visit.call(proposals.review_proposal, **visit.place)
     text = visit.form.get("content", "")
     answer = await visit.call(

@@ -1,6 +1,6 @@
 """Runs, and one run."""
 
-from litestar.response import Redirect
+from aiohttp import web
 
 from trimtab.console import failures
 from trimtab.console.links import link
@@ -44,7 +44,7 @@ async def _show(visit: Visit) -> Context:
     return {"run": run, "case": case}
 
 
-async def _feedback(visit: Visit) -> Redirect:
+async def _feedback(visit: Visit) -> web.Response:
     run = await visit.call(runs.show_run, **visit.place, **visit.asked("agent"))
     if not visit.form.keys() >= {"name", "value"}:
         raise ControlError("Feedback needs a name and a value.")

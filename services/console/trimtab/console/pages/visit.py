@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from litestar import Response, route
-from litestar.handlers import HTTPRouteHandler
-from litestar.response import Redirect
+from aiohttp import web
 
 from trimtab.console import arguments, failures
-from trimtab.console.identity import SESSION_COOKIE, Doorway, Request
+from trimtab.console.authentication import SESSION_COOKIE, Authenticator
 from trimtab.console.pages import forms, rendering
+from trimtab.control.access import Grant
 from trimtab.control.desk import Desk
 from trimtab.control.errors import ControlError
 from trimtab.control.operation import Operation, T
@@ -22,10 +21,15 @@ from trimtab.schemas.hashing import digest
 
 Context = dict[str, Any]
 
+_GRANT = web.RequestKey("grant", Grant)
+
 
 @dataclass(frozen=True)
 class Visit:
-    """`place` has the path's parameters. A blank field is in neither `query` nor `form`."""
+    """A request for a page.
+
+    `place` has the path's parameters. A blank field is in neither `query` nor `form`.
+    """
 
     desk: Desk
     place: dict[str, str]
@@ -43,47 +47,44 @@ class Visit:
         return {name: self.form[name] for name in names if name in self.form}
 
 
-Action = Callable[[Visit], Awaitable[Answer | Redirect | Context]]
+Action = Callable[[Visit], Awaitable[Answer | web.Response | Context]]
 """A command's answer, somewhere to go, or more to show on the page."""
 
 
 @dataclass(frozen=True)
 class Page:
-    """Its forms post to its own address, and name one of its `actions`."""
+    """One page of the console. Its forms post to its own address, and name one of its `actions`."""
 
     path: str
     template: str
-    show: Callable[[Visit], Awaitable[Context | Response[Any]]]
+    show: Callable[[Visit], Awaitable[Context | web.Response]]
     actions: Mapping[str, Action] = field(default_factory=dict)
 
-    def route(self, doorway: Doorway) -> HTTPRouteHandler:
-        path = self.path.replace("}", ":str}")
-
-        @route(path, http_method=["GET", "POST"] if self.actions else "GET", status_code=200)
-        async def serve(request: Request) -> Response[Any]:
-            request.state.grant = grant = await doorway.visitor(request)
+    def routes(self, auth: Authenticator) -> list[web.RouteDef]:
+        async def serve(request: web.Request) -> web.Response:
+            request[_GRANT] = grant = await auth.visitor(request)
             form = await forms.read(request) if request.method == "POST" else {}
-            query = {name: value for name, value in request.query_params.items() if value.strip()}
+            query = {name: value for name, value in request.query.items() if value.strip()}
             # Each rendering has its own nonce, so only a form that is sent twice has the same key.
-            desk = doorway.desk(grant, key=digest([request.scope["path"], form]) if form else None)
-            return await self._serve(
-                request, Visit(desk, arguments.from_path(request), query, form)
-            )
+            desk = auth.desk(grant, key=digest([_path(request), form]) if form else None)
+            visit = Visit(desk, arguments.from_path(request), query, form)
+            return await self._serve(request, visit)
 
-        return serve
+        methods = ["GET", "POST"] if self.actions else ["GET"]
+        return [arguments.route(method, self.path, serve) for method in methods]
 
-    async def _serve(self, request: Request, visit: Visit) -> Response[Any]:
+    async def _serve(self, request: web.Request, visit: Visit) -> web.Response:
         outcome = await self._act(request, visit) if visit.form else await _done(visit)
-        if isinstance(outcome, Redirect):
+        if isinstance(outcome, web.Response):
             return outcome
         shown = await self.show(visit)
-        if isinstance(shown, Response):
+        if isinstance(shown, web.Response):
             return shown
         context = {"query": visit.query, "form": visit.form} | shown | outcome
         problem: Any = context.get("problem")
         return respond(request, self.template, context, problem.status if problem else 200)
 
-    async def _act(self, request: Request, visit: Visit) -> Redirect | Context:
+    async def _act(self, request: web.Request, visit: Visit) -> web.Response | Context:
         """After a failure the page is shown again, with the reason and all that was typed."""
         action = self.actions.get(visit.form.get("action", ""))
         if action is None:
@@ -97,19 +98,19 @@ class Page:
         if not outcome.ok:
             return {"problem": failures.refusal(outcome)}
         done = rendering.query_string(visit.query | {"done": outcome.decisions[0].cause})
-        return see_other(request.scope["path"] + done)
+        return see_other(_path(request) + done)
 
 
-def see_other(address: str) -> Redirect:
-    return Redirect(address, status_code=303)
+def see_other(address: str) -> web.Response:
+    return web.Response(status=303, headers={"location": address})
 
 
-def respond(request: Request, template: str, context: Context, status: int) -> Response[str]:
+def respond(request: web.Request, template: str, context: Context, status: int) -> web.Response:
     csrf = request.cookies.get(forms.CSRF_COOKIE) or secrets.token_urlsafe(24)
     frame = {
-        "grant": request.state.get("grant"),
+        "grant": request.get(_GRANT),
         "has_session": SESSION_COOKIE in request.cookies,
-        "path": request.scope["path"],
+        "path": _path(request),
         "csrf": csrf,
         "nonce": secrets.token_hex(12),
         "now": datetime.now(UTC),
@@ -117,18 +118,23 @@ def respond(request: Request, template: str, context: Context, status: int) -> R
         "done": (),
     }
     html = rendering.render(template, frame | context)
-    response = Response(html, status_code=status, media_type="text/html")
+    response = web.Response(text=html, status=status, content_type="text/html")
     if forms.CSRF_COOKIE not in request.cookies:
         response.set_cookie(forms.CSRF_COOKIE, csrf, httponly=True, samesite="lax")
     return response
 
 
-def problem_response(request: Request, problem: ProblemDetails) -> Response[str]:
+def problem_response(request: web.Request, problem: ProblemDetails) -> web.Response:
     if problem.status != 401:
         return respond(request, "failure.html", {"failure": problem}, problem.status)
-    query = request.scope["query_string"].decode("latin-1")
-    target = request.scope["path"] + (f"?{query}" if query else "")
+    query = request.rel_url.raw_query_string
+    target = _path(request) + (f"?{query}" if query else "")
     return respond(request, "sign_in.html", {"reason": problem.detail, "target": target}, 401)
+
+
+def _path(request: web.Request) -> str:
+    """Still percent-encoded, and with one leading slash: two would name another site."""
+    return "/" + request.rel_url.raw_path.lstrip("/")
 
 
 async def _done(visit: Visit) -> Context:

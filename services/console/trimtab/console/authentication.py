@@ -3,9 +3,8 @@
 import ipaddress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
-import litestar
+from aiohttp import web
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from trimtab.bus.publisher import Publisher
@@ -15,8 +14,6 @@ from trimtab.control.desk import Desk
 from trimtab.control.errors import ForbiddenError, UnknownError
 from trimtab.schemas import limits
 from trimtab.settings import Settings, SettingsError
-
-Request = litestar.Request[Any, Any, Any]
 
 SESSION_COOKIE = "trimtab_session"
 LONGEST_WAIT = 25
@@ -44,33 +41,36 @@ class Proxy:
         role = None if settings.sso_role == "none" else settings.sso_role
         return cls(settings.sso_header, networks, role)
 
-    def names(self, request: Request) -> str | None:
+    def names(self, request: web.Request) -> str | None:
         """A proxy that adds to the browser's header, and does not replace it, names nobody."""
         given = request.headers.getall(self.header, [])
-        peer = ipaddress.ip_address(request.client.host) if request.client else None
+        peer = ipaddress.ip_address(request.remote) if request.remote else None
         if len(given) != 1 or not (peer and any(peer in network for network in self.networks)):
             return None
-        name = given[0].encode("latin-1").decode(errors="replace").strip()
+        name = given[0].encode(errors="surrogateescape").decode(errors="replace").strip()
         return name if 0 < len(name) <= limits.ID_LENGTH else None
 
 
 @dataclass(frozen=True)
-class Doorway:
-    """What every request passes. `url` is the console's own, as people reach it."""
+class Authenticator:
+    """Authenticates requests, and gives each the operations that its grant allows.
+
+    `url` is the console's own, as people reach it.
+    """
 
     engine: AsyncEngine
     publisher: Publisher
     url: str
     proxy: Proxy | None
 
-    async def caller(self, request: Request) -> Grant:
+    async def caller(self, request: web.Request) -> Grant:
         """By bearer token alone, which no other site can make a browser send."""
         authorization = request.headers.get("authorization", "")
         grant = await tokens.grant_of_bearer(self.engine, authorization, datetime.now(UTC))
         grant.require_role("viewer")
         return grant
 
-    async def visitor(self, request: Request) -> Grant:
+    async def visitor(self, request: web.Request) -> Grant:
         """By a browser's session, or else by the proxy's word."""
         now, session = datetime.now(UTC), request.cookies.get(SESSION_COOKIE)
         name = self.proxy.names(request) if self.proxy else None
