@@ -12,13 +12,17 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 from trimtab.settings import Settings
 
 STUCK_THREADS = 64
 
-_left_behind: dict[Future[Any], Callable[..., Any]] = {}
+_Caller = tuple[str, Callable[..., Any]]
+"""An agent, and a function that is called for it."""
+
+_left_behind: dict[Future[Any], _Caller] = {}
 
 
 class PluginError(Exception):
@@ -27,6 +31,10 @@ class PluginError(Exception):
 
 class StuckError(Exception):
     """A function was not called, because too many earlier calls have never returned."""
+
+
+class ExitError(RuntimeError):
+    """A function raised what would have ended its caller, such as SystemExit. That is the cause."""
 
 
 def allowed(path: str, settings: Settings) -> bool:
@@ -45,23 +53,36 @@ def load(path: str, settings: Settings) -> Callable[..., Any]:
     module, _, name = path.partition(":")
     try:
         found: Callable[..., Any] = getattr(importlib.import_module(module), name)
-    except (Exception, SystemExit) as error:
+    except BaseException as error:  # A module may exit as it is imported.
         raise PluginError(f"Cannot import {path}: {type(error).__name__}: {error}") from error
     if not callable(found):
         raise PluginError(f"{path} is not a function.")
     return found
 
 
-async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call a function, sync or async, without blocking the event loop.
+async def call(agent: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function, sync or async, for an agent. What it raises comes out as an Exception.
 
     A sync function gets a daemon thread of its own. Python cannot stop a thread, so one that
     outlives its caller's time limit is left behind: it holds no pool's slot and delays no exit.
-    While a function has `STUCK_THREADS` of those, calling it raises StuckError.
+    While it has `STUCK_THREADS` of those for this agent, the agent's calls raise StuckError.
     """
-    if inspect.iscoroutinefunction(function):
-        return await function(*args, **kwargs)
-    if sum(other is function for other in _left_behind.copy().values()) >= STUCK_THREADS:
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function(*args, **kwargs)
+        result = await _in_thread((agent, function), partial(function, *args, **kwargs))
+        return await result if inspect.isawaitable(result) else result
+    except Exception:
+        raise
+    except BaseException as error:
+        task = asyncio.current_task()
+        if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+            raise
+        raise ExitError(f"the function raised {error!r}") from error
+
+
+async def _in_thread(caller: _Caller, work: Callable[[], Any]) -> Any:
+    if sum(other == caller for other in _left_behind.copy().values()) >= STUCK_THREADS:
         raise StuckError(
             f"{STUCK_THREADS} earlier calls are stuck past their time limit, "
             "and only a restart can end their threads"
@@ -69,19 +90,18 @@ async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
     outcome: Future[Any] = Future()
     outcome.set_running_or_notify_cancel()
 
-    def work() -> None:
+    def run() -> None:
         try:
-            outcome.set_result(function(*args, **kwargs))
-        except (SystemExit, StopIteration) as error:  # Neither may travel through an event loop.
+            outcome.set_result(work())
+        except StopIteration as error:  # It may not travel through an event loop.
             outcome.set_exception(RuntimeError(f"the function raised {error!r}"))
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True).start()
+    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
     try:
-        result = await asyncio.wrap_future(outcome)
+        return await asyncio.wrap_future(outcome)
     except asyncio.CancelledError:
-        _left_behind[outcome] = function
+        _left_behind[outcome] = caller
         outcome.add_done_callback(_left_behind.pop)
         raise
-    return await result if inspect.isawaitable(result) else result

@@ -156,4 +156,19 @@ def serve(
         last_resort.start()
         return clean
 
-    return asyncio.run(main())
+    return run_to_its_end(main())
+
+
+def run_to_its_end(main: Coroutine[Any, Any, T]) -> T:
+    """As `asyncio.run`, but `sys.exit()` in another task ends only that task.
+
+    Users' code can start tasks of its own, and asyncio lets any of them stop the event loop.
+    """
+    with asyncio.Runner() as runner:
+        task = runner.get_loop().create_task(main)
+        while not task.done():
+            try:
+                runner.get_loop().run_until_complete(task)
+            except (SystemExit, KeyboardInterrupt) as error:
+                log.warning("A task raised %r, which does not end the service", error)
+        return task.result()

@@ -106,3 +106,14 @@ async def drifts(
     if agent:
         query = query.where(table.c.agent == agent)
     return list(await connection.scalars(query.order_by(table.c.detected_at.desc()).limit(limit)))
+
+
+async def pending(connection: AsyncConnection, proposal_ids: Collection[str]) -> set[str]:
+    """Those of these proposals that are open, or that the promoter has not yet read."""
+    if not proposal_ids:
+        return set()
+    keys, inbox, table = [(each,) for each in proposal_ids], tables.inbox, tables.proposals
+    read = await connection.scalars(select(inbox.c.id).where(among([inbox.c.id], keys)))
+    is_open = table.c.phase.in_([phase.value for phase in Phase if phase.status == "open"])
+    still_open = select(table.c.id).where(among([table.c.id], keys), is_open)
+    return (set(proposal_ids) - set(read)) | set(await connection.scalars(still_open))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from trimtab.executor.handlers import Handler
-from trimtab.plugins.loading import StuckError, call
+from trimtab.plugins.loading import ExitError, StuckError, call
 from trimtab.runtime import metrics
 from trimtab.schemas.definition import Execution
 from trimtab.schemas.quantities import duration
@@ -62,15 +62,16 @@ class Runner:
         limit = asyncio.timeout(duration(self._limits.timeout).total_seconds())
         try:
             async with limit:
-                output = await call(self._handler, run)
+                output = await call(self._agent.name, self._handler, run)
         except StuckError as error:  # The task is not to blame, and will be redelivered.
             raise RuntimeError(f"{self._agent.name} cannot be run: {error}.") from None
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
+        except Exception as error:
             task = asyncio.current_task()
             if task and task.cancelling():
                 raise
+            raised = error.__cause__ if isinstance(error, ExitError) else error
             late = f"TimeoutError: the run passed its time limit of {self._limits.timeout}"
-            run.finish(error=late if limit.expired() else error)
+            run.finish(error=late if limit.expired() else raised)
             ids = {"agent": self._agent.name, "run_id": run.id}
             log.info("A run failed", exc_info=error, extra=ids)
             return False

@@ -42,15 +42,7 @@ class Lessons:
         self._wiring = wiring
         self._models = models
 
-    async def start_due(self) -> None:
-        """Each lesson is a task of its own, so a slow learner holds up nothing else."""
-        definitions = self._wiring.definitions()
-        async with self._wiring.engine.begin() as connection:
-            claims = await schedules.claim_due(connection, definitions, datetime.now(UTC))
-        for claim in claims:
-            self._wiring.host.spawn(self._give(claim, definitions[claim.key.agent]))
-
-    async def _give(self, claim: Claim, definition: Definition) -> None:
+    async def give(self, claim: Claim, definition: Definition) -> None:
         try:
             async with asyncio.TaskGroup() as group:
                 renewing = group.create_task(self._keep_lease(claim))
@@ -78,7 +70,7 @@ class Lessons:
             settings = self._wiring.host.settings
             learn = _BUILT_IN.get(learner.use) or loading.load(learner.use, settings)
             async with asyncio.timeout(_TIME_LIMIT_SECONDS):
-                draft = await loading.call(learn, lesson)
+                draft = await loading.call(definition.agent, learn, lesson)
             if draft is None:
                 return "It found nothing to change.", None
             if isinstance(draft, NoChange):

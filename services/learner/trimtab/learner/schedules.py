@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, func, select, update
+from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.learner.timing import is_due
@@ -66,20 +66,22 @@ async def request(connection: AsyncConnection, keys: Iterable[LineageKey], now: 
         await connection.execute(statement)
 
 
-async def claim_due(
+async def due_lessons(
     connection: AsyncConnection, definitions: Mapping[str, Definition], now: datetime
 ) -> list[Claim]:
+    """Those that nobody is giving, the longest waiting first. `lease` each before giving it."""
     wanted = {
         key
         for definition in definitions.values()
         for key in await learnable(connection, definition)
     }
-    rows = {LineageKey.of(row): row for row in await connection.execute(select(schedules))}
+    listed = select(schedules).where(schedules.c.agent.in_(definitions))
+    rows = {LineageKey.of(row): row for row in await connection.execute(listed)}
     if new := [{**key._asdict(), "last_at": now} for key in sorted(wanted - rows.keys())]:
         await connection.execute(insert_many(schedules, new).on_conflict_do_nothing())
 
-    scored = await _scored(connection)
-    claims = []
+    scored = await _scored(connection, definitions)
+    claims: dict[Claim, str | None] = {}
     for key in sorted(wanted & rows.keys()):
         row, definition = rows[key], definitions[key.agent]
         assert definition.objective is not None
@@ -94,10 +96,18 @@ async def claim_due(
             last_at=row.last_at,
             now=now,
         )
-        claim = Claim(key, row.last_at, count, row.requests)
-        if due and not await _paused(connection, row) and await _lease(connection, claim, now):
-            claims.append(claim)
-    return claims
+        if due and not (row.leased_until and row.leased_until >= now):
+            claims[Claim(key, row.last_at, count, row.requests)] = row.last_proposal
+    # A learner waits while its last proposal is on its way or open: its parent may change.
+    pending = await proposals.pending(connection, set(filter(None, claims.values())))
+    unpaused = (claim for claim, proposal in claims.items() if proposal not in pending)
+    return sorted(unpaused, key=lambda claim: claim.last_at)
+
+
+async def lease(connection: AsyncConnection, claim: Claim, now: datetime) -> bool:
+    """False if another replica is giving this lesson, or has given it."""
+    free = schedules.c.leased_until.is_(None) | (schedules.c.leased_until < now)
+    return await _update(connection, claim, free, leased_until=now + LEASE)
 
 
 async def renew(connection: AsyncConnection, claim: Claim, now: datetime) -> None:
@@ -120,29 +130,17 @@ async def complete(
     )
 
 
-async def _scored(connection: AsyncConnection) -> dict[tuple[str, str], dict[str, int]]:
+async def _scored(
+    connection: AsyncConnection, agents: Iterable[str]
+) -> dict[tuple[str, str], dict[str, int]]:
     """For each agent and verifier, how many runs it has scored, by tenant."""
     group = series.c.agent, series.c.verifier, series.c.tenant
     scored: dict[tuple[str, str], dict[str, int]] = {}
-    totals = await connection.execute(select(*group, func.sum(series.c.scores)).group_by(*group))
+    sums = select(*group, func.sum(series.c.scores)).where(series.c.agent.in_(agents))
+    totals = await connection.execute(sums.group_by(*group))
     for agent, verifier, tenant, count in totals:
         scored.setdefault((agent, verifier), {})[tenant] = int(count)
     return scored
-
-
-async def _paused(connection: AsyncConnection, row: Row[Any]) -> bool:
-    """A learner waits while its last proposal is on its way or open: its parent may change."""
-    if row.last_proposal is None:
-        return False
-    if not await proposals.handled(connection, row.last_proposal):
-        return True
-    proposal = await proposals.proposal(connection, row.last_proposal)
-    return proposal is not None and proposal.phase.status == "open"
-
-
-async def _lease(connection: AsyncConnection, claim: Claim, now: datetime) -> bool:
-    free = schedules.c.leased_until.is_(None) | (schedules.c.leased_until < now)
-    return await _update(connection, claim, free, leased_until=now + LEASE)
 
 
 async def _update(

@@ -14,6 +14,7 @@ from trimtab.bus.dead_letters import Record
 from trimtab.learner import drifting, forgetting, readings, schedules, windows
 from trimtab.learner.credentials import broker_credentials
 from trimtab.learner.gathering import in_lists
+from trimtab.learner.lesson_queue import LessonQueue
 from trimtab.learner.lessons import Lessons
 from trimtab.learner.skills.rounds import Rounds
 from trimtab.llm import LedgerAccount, Models, Providers
@@ -42,7 +43,7 @@ async def start(host: Host) -> None:
     host.spawn(_end_with(app))
     providers = await host.enter(Providers(host.settings))
     models = Models(providers, LedgerAccount(wiring.engine, tables.models))
-    host.every(host.settings.tick_seconds, Lessons(wiring, models).start_due)
+    host.every(host.settings.tick_seconds, LessonQueue(wiring, Lessons(wiring, models).give).fill)
     per_window = host.settings.window_seconds / _LOOKS_PER_WINDOW
     host.every(max(host.settings.tick_seconds, per_window), learner.detect_drift)
     host.every(host.settings.tick_seconds, learner.erase)

@@ -112,7 +112,8 @@ class Lanes:
         if verifier.reads_steps and seen.run.sampled_out:
             raise VerifierError("the run's steps were not kept: it was outside the trace_sample")
         function = loading.load(verifier.function, self._wiring.host.settings)
-        return await loading.call(function, seen.with_answer(definition), **verifier.settings)
+        answered = seen.with_answer(definition)
+        return await loading.call(definition.agent, function, answered, **verifier.settings)
 
     async def _store(
         self, check: Check, keys: list[RunKey], outcomes: dict[RunKey, Outcome], until: datetime
