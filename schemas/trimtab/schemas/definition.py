@@ -122,8 +122,8 @@ class Strategy(_Section, frozen=True, kw_only=True):
 
     kind: Kind
     """It cannot change later. Skills are declared under `skills`."""
-    content: str | dict[str, Any]
-    """Text for a prompt, a table for routing, and else named settings, whose types are fixed."""
+    content: str | list[dict[str, str]] | dict[str, Any]
+    """A prompt's text or messages, a routing's table, or else named settings of fixed types."""
     description: str = ""
     """What it is for."""
     variables: dict[VariableName, Variable] = {}

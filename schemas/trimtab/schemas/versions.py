@@ -11,7 +11,7 @@ VersionStatus = Literal["candidate", "active", "retired", "rejected"]
 
 
 class Content(Struct, frozen=True, kw_only=True):
-    """A version as an agent needs it: text for a prompt, an object for every other kind."""
+    """A version as an agent needs it: a prompt's text or messages, and else an object."""
 
     version: Count
     hash: Label

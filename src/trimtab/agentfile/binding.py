@@ -12,13 +12,14 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from trimtab.files.yaml_nodes import NodeError, entries, is_null, line_of, plain
 from trimtab.schemas.definition import Strategy
+from trimtab.schemas.prompts import Message
 from trimtab.schemas.routing import Routing
 from trimtab.strategies.problems import did_you_mean
 
 KeyPath = tuple[str, ...]
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _MAPPINGS = types.StructType, types.DictType
-_SEQUENCES = types.VarTupleType, types.TupleType
+_SEQUENCES = types.ListType, types.VarTupleType, types.TupleType
 
 
 def bind(node: Node, wanted: types.Type, path: KeyPath = ()) -> Any:
@@ -43,6 +44,11 @@ def bind(node: Node, wanted: types.Type, path: KeyPath = ()) -> Any:
 def bind_routing(node: Node, path: KeyPath) -> Any:
     """A routing table's type depends on its strategy's kind, so no field declares it."""
     return bind(node, types.type_info(Routing), path)
+
+
+def bind_messages(node: Node, path: KeyPath) -> Any:
+    """Content is plain data in a definition, so no field declares a message's type either."""
+    return bind(node, types.type_info(list[Message]), path)
 
 
 def _mapping(node: Node, shapes: list[types.StructType | types.DictType], path: KeyPath) -> Any:
@@ -73,10 +79,14 @@ def _mapping(node: Node, shapes: list[types.StructType | types.DictType], path: 
             raise _error(node, path, f'needs "{name}".', code="missing_key")
     if shape.cls is Strategy and bound["kind"] == "routing":
         bound["content"] = bind_routing(given["content"][1], (*path, "content"))
+    elif shape.cls is Strategy and bound["kind"] == "prompt" and isinstance(bound["content"], list):
+        bound["content"] = bind_messages(given["content"][1], (*path, "content"))
     return bound
 
 
-def _sequence(node: Node, shape: types.VarTupleType | types.TupleType, path: KeyPath) -> list[Any]:
+def _sequence(
+    node: Node, shape: types.ListType | types.VarTupleType | types.TupleType, path: KeyPath
+) -> list[Any]:
     if isinstance(shape, types.TupleType):
         if len(node.value) != len(shape.item_types):
             raise _error(node, path, f"must be a list of {len(shape.item_types)} values.")
@@ -136,7 +146,7 @@ def _expectation(wanted: types.Type) -> str:
             return ("a whole number" if isinstance(wanted, types.IntType) else "a number") + span
         case types.StrType():
             return "text"
-        case types.VarTupleType() | types.TupleType():
+        case types.ListType() | types.VarTupleType() | types.TupleType():
             return "a list, such as [a, b]"
     return "a mapping of keys to values"
 

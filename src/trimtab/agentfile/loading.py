@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from yaml import MappingNode, Node, ScalarNode
 
-from trimtab.agentfile.binding import bind, bind_routing
+from trimtab.agentfile.binding import bind, bind_messages, bind_routing
 from trimtab.agentfile.validation import validate
 from trimtab.files import DataError, read_text, yaml_nodes
 from trimtab.schemas import limits
@@ -45,12 +45,14 @@ def from_mapping(fields: Mapping[str, Any]) -> Definition:
     return definition
 
 
-def read_content(path: str | Path, kind: Kind) -> Any:
-    """A candidate's content: a prompt is the file's text, and any other kind is YAML or JSON."""
+def read_content(path: str | Path, kind: Kind, *, messages: bool = False) -> Any:
+    """A candidate's content: YAML or JSON, but for a prompt that is not a list of `messages`."""
     with reading(path) as text:
-        if kind == "prompt":
+        if kind == "prompt" and not messages:
             return text
         root = yaml_nodes.compose(text)
+        if kind == "prompt":
+            return bind_messages(root, ("content",))
         return bind_routing(root, ("content",)) if kind == "routing" else yaml_nodes.plain(root)
 
 

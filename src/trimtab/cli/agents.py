@@ -103,9 +103,9 @@ def _guard(definition: Definition, name: str, file: str) -> list[Problem]:
     if declared is None:
         advice = did_you_mean(name, definition.strategies)
         return [Problem("strategy_unknown", f'The agent has no strategy "{name}".{advice}')]
-    problems = guard(
-        definition, name, declared.content, agentfile.read_content(file, declared.kind)
-    )
+    messages = isinstance(declared.content, list)
+    content = agentfile.read_content(file, declared.kind, messages=messages)
+    problems = guard(definition, name, declared.content, content)
     return [Problem(problem.code, f"{file}: {problem.message}") for problem in problems]
 
 

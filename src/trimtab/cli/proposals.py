@@ -28,7 +28,7 @@ app.add_typer(decisions_app, name="decisions")
 async def propose(
     agent: arguments.Agent,
     strategy: Annotated[str, typer.Argument(help="The strategy's name.")],
-    file: Annotated[Path, typer.Argument(help="The new content: text for a prompt, else YAML.")],
+    file: Annotated[Path, typer.Argument(help="The new content: a prompt's one text, else YAML.")],
     summary: Annotated[str, typer.Option(help="What changes, in a line.")] = "",
     reason: arguments.Reason = "",
     tenant: arguments.Tenant = "",
@@ -36,7 +36,9 @@ async def propose(
 ) -> None:
     """Propose new content for a strategy."""
     declared = await session.call(versions.show_strategy, agent=agent, strategy=strategy)
-    content = agentfile.read_content(file, declared.kind)
+    content = agentfile.read_content(
+        file, declared.kind, messages=isinstance(declared.content, list)
+    )
     candidate = Candidate(
         strategy=strategy, tenant=tenant, content=content, summary=summary, rationale=reason
     )

@@ -17,6 +17,7 @@ from trimtab.schemas import runs
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import Kind
 from trimtab.schemas.limits import PAYLOAD_BYTES, RUN_TEXT_BYTES
+from trimtab.schemas.prompts import Message
 from trimtab.schemas.routing import Routing
 from trimtab.sdk import _variables
 from trimtab.sdk._ambient import Observer, current_run
@@ -26,7 +27,7 @@ from trimtab.sdk._skills import Skills, Toolbox
 from trimtab.sdk._step import Step, usage
 from trimtab.strategies.privacy import screened
 from trimtab.strategies.problems import did_you_mean
-from trimtab.strategies.template import Template
+from trimtab.strategies.prompt import Prompt, transcript
 
 # With the input and the output, this leaves room in one event for the rest of a run.
 _PROMPTS_BYTES = 400_000
@@ -109,23 +110,21 @@ class Run:
         A variable takes the first value from: `values`, the agent's `config`, a function that
         the agent registered, the run's `context` and then its `input`, and its default.
         """
-        template, given, providers = self._gather(strategy, values)
-        for name, provider in providers.items():
-            given[name] = value = provider(self)
-            if inspect.iscoroutine(value):
-                value.close()
-                raise TypeError(
-                    f"{{{{{name}}}}} comes from an async function: await run.aprompt()."
-                )
-        return self._render(strategy, template, given)
+        self._require_text(strategy)
+        return self._render(strategy, self._resolve(strategy, values))[0].content
 
     async def aprompt(self, strategy: str, /, **values: Any) -> str:
         """As `prompt`, for agents whose registered functions are async."""
-        template, given, providers = self._gather(strategy, values)
-        for name, provider in providers.items():
-            value = provider(self)
-            given[name] = await value if inspect.isawaitable(value) else value
-        return self._render(strategy, template, given)
+        self._require_text(strategy)
+        return self._render(strategy, await self._aresolve(strategy, values))[0].content
+
+    def messages(self, strategy: str, /, **values: Any) -> list[Any]:
+        """As `prompt`, as a list of `{"role", "content"}`. One text is one system message."""
+        return _as_dicts(self._render(strategy, self._resolve(strategy, values)))
+
+    async def amessages(self, strategy: str, /, **values: Any) -> list[Any]:
+        """As `messages`, for agents whose registered functions are async."""
+        return _as_dicts(self._render(strategy, await self._aresolve(strategy, values)))
 
     def routing(self, strategy: str) -> Routing:
         """A routing strategy's table. It is shared between runs: do not change it."""
@@ -225,22 +224,50 @@ class Run:
             raise TypeError(f'The strategy "{strategy}" is a {kind}, not a {" or ".join(kinds)}.')
         return value
 
+    def _is_text(self, strategy: str) -> bool:
+        """By this code's declaration, so that no version changes which call is the right one."""
+        return isinstance(self._origin.definition.strategies[strategy].content, str)
+
+    def _require_text(self, strategy: str) -> None:
+        self._value(strategy, "prompt")
+        if not self._is_text(strategy):
+            raise TypeError(f'The prompt "{strategy}" is a list of messages: use run.messages().')
+
+    def _resolve(self, strategy: str, values: Mapping[str, Any]) -> dict[str, Any]:
+        given, providers = self._gather(strategy, values)
+        for name, provider in providers.items():
+            given[name] = value = provider(self)
+            if inspect.iscoroutine(value):
+                value.close()
+                raise TypeError(
+                    f"{{{{{name}}}}} comes from an async function: "
+                    "await run.aprompt() or run.amessages()."
+                )
+        return given
+
+    async def _aresolve(self, strategy: str, values: Mapping[str, Any]) -> dict[str, Any]:
+        given, providers = self._gather(strategy, values)
+        for name, provider in providers.items():
+            value = provider(self)
+            given[name] = await value if inspect.isawaitable(value) else value
+        return given
+
     def _gather(
         self, strategy: str, values: Mapping[str, Any]
-    ) -> tuple[Template, dict[str, Any], dict[str, _variables.Provider]]:
-        """The template, the values that beat a function, and the functions to call for the rest."""
-        template: Template = self._value(strategy, "prompt")
+    ) -> tuple[dict[str, Any], dict[str, _variables.Provider]]:
+        """The values that beat a function, and the functions to call for the rest."""
+        prompt: Prompt = self._value(strategy, "prompt")
         definition, providers = self._origin.definition, self._origin.providers
         # An evaluation replays a case with the values that it had, not with today's.
         case = self.context if self._record.trial else {}
         given, wanted = {}, {}
-        for name in template.variables:
+        for name in prompt.variables:
             given[name] = _variables.first(name, values, case, definition.config)
             if given[name] is None and name in providers:
                 wanted[name] = providers[name]
-        return template, given, wanted
+        return given, wanted
 
-    def _render(self, strategy: str, template: Template, given: Mapping[str, Any]) -> str:
+    def _render(self, strategy: str, given: Mapping[str, Any]) -> list[Message]:
         declared = self._origin.definition.strategies[strategy]
         texts = {}
         for name, value in given.items():
@@ -248,9 +275,11 @@ class Run:
                 inputs = self.input if isinstance(self.input, Mapping) else {}
                 value = _variables.first(name, self.context, inputs)
             texts[name] = _variables.as_text(strategy, declared, name, value)
-        text = template.render(texts)
+        prompt: Prompt = self._choices[strategy].value
+        messages = prompt.render(texts)
+        text = messages[0].content if self._is_text(strategy) else transcript(messages)
         self._prompts[strategy] = text, texts
-        return text
+        return messages
 
     def _captured_prompts(self) -> dict[str, runs.ResolvedPrompt]:
         captured = {}
@@ -303,3 +332,7 @@ class Run:
         self._streaming = True
         self._origin.send(self._record)
         self._send_steps()
+
+
+def _as_dicts(messages: list[Message]) -> list[dict[str, str]]:
+    return [structs.asdict(message) for message in messages]

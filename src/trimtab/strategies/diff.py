@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
 from trimtab.strategies.alignment import matches
+from trimtab.strategies.prompt import messages, transcript
 
 
 class Line(Struct, frozen=True):
@@ -19,9 +21,12 @@ class Line(Struct, frozen=True):
 
 
 def diff(before: Any, after: Any) -> list[Line]:
-    """Text line by line, with its unchanged lines; settings by path, changes only."""
+    """A prompt line by line, with its unchanged lines; settings by path, changes only."""
     if isinstance(before, str) and isinstance(after, str):
         return list(_text(before, after))
+    if isinstance(before, list) or isinstance(after, list):
+        with suppress(msgspec.ValidationError):  # A refused candidate may hold anything.
+            return list(_text(*(transcript(messages(each or [])) for each in (before, after))))
     return list(_structure(before, after, ""))
 
 

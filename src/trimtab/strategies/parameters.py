@@ -29,9 +29,10 @@ def _check_types(content: dict[str, Any], declared: dict[str, Any]) -> Iterator[
 
 
 def check_change(parent: Any, content: Any, declared: Strategy) -> Iterator[Problem]:
+    filed: Any = declared.content
     for name in content:
-        if name not in declared.content:
-            advice = did_you_mean(name, declared.content)
+        if name not in filed:
+            advice = did_you_mean(name, filed)
             yield Problem("setting_unknown", f'sets "{name}", which the agent file lacks.{advice}')
 
 

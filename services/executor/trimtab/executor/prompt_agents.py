@@ -6,7 +6,7 @@ from typing import Any
 from trimtab.bus.following import Mirror
 from trimtab.llm import MemoryAccount, ModelError, Models, Providers
 from trimtab.llm.models import SERVING
-from trimtab.llm.prompting import answer
+from trimtab.llm.prompting import answer, variables
 from trimtab.runtime.host import Host
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.models import UNANSWERED, Reply, Spending
@@ -32,7 +32,8 @@ async def open_models(host: Host) -> Models:
 async def handle(models: Models, definition: Definition, run: Run) -> Any:
     """A refusal or a cut-off reply fails the run, which keeps the text and the tokens."""
     assert definition.model_use.prompt
-    prompt = [Message("system", run.prompt(definition.model_use.prompt))]
+    rendered = run.messages(definition.model_use.prompt, **variables(definition, run.input))
+    prompt = [Message(**message) for message in rendered]
     model = models.model(definition, purpose=SERVING, occasion=run.id)
     with run.step(definition.model_key, type="model") as step:
         try:

@@ -57,11 +57,12 @@ async def _reject(visit: Visit) -> Answer:
 async def _resubmit(visit: Visit) -> Answer | web.Response:
     review = await visit.call(proposals.review_proposal, **visit.place)
     text = visit.form.get("content", "")
+    shown = review.parent_content if review.content is None else review.content
     answer = await visit.call(
         promotions.resubmit,
         **visit.place,
         **visit.typed("summary"),
-        content=text if review.kind == "prompt" else read_json(text.encode(), "The content"),
+        content=text if isinstance(shown, str) else read_json(text.encode(), "The content"),
         override=visit.form.get("waiver"),
     )
     if answer.ok and answer.proposal:

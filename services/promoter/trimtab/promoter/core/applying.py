@@ -8,7 +8,7 @@ from trimtab.schemas.definition import Definition, Strategy
 from trimtab.schemas.fields import SHARED
 from trimtab.schemas.hashing import digest
 from trimtab.schemas.proposals import Candidate, Phase
-from trimtab.strategies import provenance
+from trimtab.strategies import prompt, provenance
 from trimtab.strategies.guards import check_content
 from trimtab.strategies.values import squeezed
 
@@ -119,7 +119,7 @@ def _contract(strategy: Strategy) -> object:
     """What the guards hold a candidate to."""
     content: Any = strategy.content
     names = content["routes"] if strategy.kind == "routing" else content
-    shape = sorted(names) if isinstance(names, dict) else None
+    shape = prompt.form(content) if strategy.kind == "prompt" else sorted(names)
     measured_by = strategy.verifier, strategy.agrees_with
     held_to = sorted(strategy.variables), strategy.protected, strategy.examples_from_runs
     return held_to, shape, measured_by
