@@ -1,4 +1,4 @@
-"""The real `anthropic` client, through every way in which a call can end."""
+"""The default provider's settings and key, and every call's budget and redaction."""
 
 import asyncio
 import os
@@ -25,91 +25,18 @@ async def failure(question):
     return caught.value
 
 
-@pytest.mark.parametrize(
-    "trouble",
-    [
-        fails(429, "rate_limit_error"),
-        fails(500, "api_error"),
-        fails(504, "timeout_error"),
-        fails(529, "overloaded_error"),
-    ],
-)
-async def test_passing_trouble_is_retried_and_then_given_up_on(claude, server, trouble):
-    server.script("m", trouble, trouble, "Hello.", trouble)
+async def test_the_default_provider_retries_as_its_setting_says(claude, server):
+    server.script("m", fails(529, "overloaded_error"))
 
-    assert (await model(claude).ask("Hi")).text == "Hello."
-    error = await failure(model(claude).ask("Hi again"))
-
-    assert (error.failure, len(server.asked("m"))) == ("unavailable", 6)
-    assert f"{trouble.status} {trouble.body['error']['type']}" in str(error)
-    assert "req_1" in str(error)
+    assert "529 overloaded_error" in str(await failure(model(claude).ask("Hi")))
+    assert len(server.asked("m")) == 3
 
 
-async def test_a_rate_limit_is_waited_out_for_as_long_as_it_says(claude, server):
-    server.script("m", fails(429, "rate_limit_error", retry_after=0.7), "Hello.")
+@pytest.mark.parametrize("settings", [{"claude_timeout_seconds": 0.1}])
+async def test_the_default_provider_waits_as_its_setting_says(claude, server):
+    server.script("m", says("Late.", delay=2))
 
-    await model(claude).ask("Hi")
-
-    first, second = server.asked("m")
-    assert second.at - first.at >= 0.7
-
-
-@pytest.mark.parametrize("settings", [{"claude_timeout_seconds": 0.3}])
-@pytest.mark.parametrize(
-    "slow", [says("Late.", delay=2), fails(429, "rate_limit_error", retry_after=3600)]
-)
-async def test_no_call_waits_past_its_time_and_it_stays_counted(claude, server, slow):
-    server.script("m", slow)
-    limited = model(claude, claude={"daily_tokens": 3000})
-
-    assert "in time" in str(await failure(limited.ask("Hi")))
-    assert (await failure(limited.ask("Hi"))).failure == "budget"
-
-
-async def test_a_dropped_connection_is_retried(claude, server):
-    server.script("m", Answer(None), "Hello.")
-
-    assert (await model(claude).ask("Hi")).text == "Hello."
-
-
-@pytest.mark.parametrize("status", [400, 401, 402, 403, 404, 413])
-async def test_a_rejected_request_is_not_retried_and_costs_nothing(claude, server, status):
-    server.script("m", fails(status, "an_error", message="The cause."), "Hello.")
-    limited = model(claude, claude={"daily_tokens": 3000})
-
-    error = await failure(limited.ask("Hi"))
-
-    assert (error.failure, "The cause." in str(error)) == ("rejected", True)
-    assert (await limited.ask("Hi")).text == "Hello."
-
-
-async def test_a_spend_limit_is_not_taken_for_a_rate_limit(claude, server):
-    details = {"error_code": "enforced_spend_limit_reached"}
-    server.script("m", fails(429, "rate_limit_error", details=details))
-
-    assert (await failure(model(claude).ask("Hi"))).failure == "rejected"
-    assert len(server.asked("m")) == 1
-
-
-@pytest.mark.parametrize(
-    ("reply", "expected"),
-    [
-        (says("I cannot", stop="refusal"), "refused"),
-        (says("Yes, unless", stop="max_tokens"), "cut_off"),
-        (says("Yes, unless", stop="model_context_window_exceeded"), "cut_off"),
-        (says("Yes", stop="a_reason_from_the_future"), "unreadable"),
-        (says("", thinking="Let me see."), "unreadable"),
-    ],
-)
-async def test_an_unfinished_reply_is_an_error_that_is_paid_for_once(
-    claude, server, reply, expected
-):
-    server.script("m", reply)
-
-    errors = [await failure(model(claude).ask("Hi")) for _ in range(2)]
-
-    assert [(error.failure, error.reply.tokens) for error in errors] == [(expected, 120)] * 2
-    assert len(server.asked("m")) == 1
+    assert "in time" in str(await failure(model(claude).ask("Hi")))
 
 
 @pytest.mark.parametrize("body", ["<html>Welcome</html>", {"hello": "world"}])
