@@ -10,8 +10,10 @@ x-ledger: &ledger
   TRIMTAB_DATABASE: postgresql://trimtab@postgres/trimtab
   TRIMTAB_DATABASE_PASSWORD: ${POSTGRES_PASSWORD:?Choose a password for the ledger}
 
-x-claude: &claude
+x-models: &models
+  TRIMTAB_MODEL_PROVIDERS:
   ANTHROPIC_API_KEY:
+  OPENAI_API_KEY:
 
 x-trimtab: &trimtab
   build: {context: .., dockerfile: deploy/Dockerfile}
@@ -88,18 +90,18 @@ services:
     <<: *service
     command: [serve, executor]
     environment:
-      <<: [*settings, *claude]
+      <<: [*settings, *models]
       TRIMTAB_PROMPT_AGENTS: ${TRIMTAB_PROMPT_AGENTS:-}
 
   scorer:
     <<: *service
     command: [serve, scorer]
-    environment: {<<: [*settings, *ledger, *claude]}
+    environment: {<<: [*settings, *ledger, *models]}
 
   learner:
     <<: *service
     command: [serve, learner]
-    environment: {<<: [*settings, *ledger, *claude]}
+    environment: {<<: [*settings, *ledger, *models]}
 
   promoter:
     <<: *service

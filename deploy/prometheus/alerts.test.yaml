@@ -162,7 +162,7 @@ tests:
   - name: A budget that is nearly gone fires
     interval: 1m
     input_series:
-      - series: trimtab_claude_budget_used_ratio{agent="shop"}
+      - series: trimtab_model_budget_used_ratio{agent="shop"}
         values: 0.5x10 0.97x10
     alert_rule_test:
       - {eval_time: 5m, alertname: TrimtabModelBudgetSpent}
@@ -171,15 +171,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, agent: shop}
             exp_annotations:
-              summary: "shop has spent its Claude tokens for today."
+              summary: "shop has spent its model tokens for today."
               runbook: docs/alerts.md#trimtabmodelbudgetspent
 
   - name: The first call that the budget refuses fires
     interval: 1m
     input_series:
-      - series: trimtab_claude_calls_total{agent="shop",outcome="answered"}
+      - series: trimtab_model_calls_total{agent="shop",outcome="answered"}
         values: 0+5x60
-      - series: trimtab_claude_calls_total{agent="shop",outcome="budget"}
+      - series: trimtab_model_calls_total{agent="shop",outcome="budget"}
         values: _x10 1x50
     alert_rule_test:
       - {eval_time: 5m, alertname: TrimtabModelBudgetSpent}
@@ -188,7 +188,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, agent: shop}
             exp_annotations:
-              summary: "shop has spent its Claude tokens for today."
+              summary: "shop has spent its model tokens for today."
               runbook: docs/alerts.md#trimtabmodelbudgetspent
       - {eval_time: 50m, alertname: TrimtabModelBudgetSpent}
 

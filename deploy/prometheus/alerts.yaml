@@ -101,15 +101,15 @@ groups:
 
       - alert: TrimtabModelBudgetSpent
         expr: |
-          max by (agent) (trimtab_claude_budget_used_ratio) >= 0.95
-          or sum by (agent) (increase(trimtab_claude_calls_total{outcome="budget"}[30m])) > 0
+          max by (agent) (trimtab_model_budget_used_ratio) >= 0.95
+          or sum by (agent) (increase(trimtab_model_calls_total{outcome="budget"}[30m])) > 0
           or sum by (agent) (
-            trimtab_claude_calls_total{outcome="budget"} unless trimtab_claude_calls_total offset 30m
+            trimtab_model_calls_total{outcome="budget"} unless trimtab_model_calls_total offset 30m
           ) > 0
         labels: {severity: warning}
         annotations:
           summary: >-
-            {{ $labels.agent }} has spent its Claude tokens for today.
+            {{ $labels.agent }} has spent its model tokens for today.
           runbook: docs/alerts.md#trimtabmodelbudgetspent
 
       - alert: TrimtabSkillSuccessLow

@@ -2,8 +2,10 @@
 
 from typing import get_args
 
-from msgspec import structs
+from msgspec import inspect, structs
 
+from docs.reference import fields
+from trimtab.settings import ModelProvider
 from trimtab.settings.values import SECRETS, Settings
 
 _HEAD = """\
@@ -21,6 +23,13 @@ A setting marked * can also be read from the file that its variable names, with 
 |---|---|---|
 """
 
+_PROVIDERS = """
+## Providers
+
+Each of `model_providers` has these keys. [Models and providers](models.md#providers) has examples.
+
+"""
+
 
 def render() -> str:
     rows = []
@@ -29,7 +38,8 @@ def render() -> str:
         shown = "" if default in ("", ()) else f"`{default}`"
         mark = "*" if field.name in SECRETS else ""
         rows.append(f"| `{field.name}`{mark} | {shown} | {get_args(field.type)[1].description} |\n")
-    return _HEAD + "".join(rows)
+    keys = fields.table(ModelProvider, list(inspect.type_info(ModelProvider).fields), str)
+    return _HEAD + "".join(rows) + _PROVIDERS + keys
 
 
 if __name__ == "__main__":

@@ -51,8 +51,8 @@ class Replay:
 
 
 async def learn(lesson: Lesson) -> Draft | NoChange:
-    claude, strategy, loop = lesson.claude, lesson.active.strategy, asyncio.get_running_loop()
-    assert claude is not None
+    model, strategy, loop = lesson.model, lesson.active.strategy, asyncio.get_running_loop()
+    assert model is not None
     recent = await lesson.runs.recent(100)
     runs = [seen for seen in recent if seen.expected is not None and strategy in seen.run.prompts]
     if len(runs) < 10:
@@ -60,7 +60,7 @@ async def learn(lesson: Lesson) -> Draft | NoChange:
 
     def ask(user: Any, system: str = "") -> str:
         """GEPA is synchronous, so it runs in a thread and hands its questions to the loop."""
-        return asyncio.run_coroutine_threadsafe(claude.ask(user, system=system), loop).result().text
+        return asyncio.run_coroutine_threadsafe(model.ask(user, system=system), loop).result().text
 
     result: Any = await asyncio.to_thread(
         gepa.optimize,

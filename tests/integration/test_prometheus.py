@@ -17,8 +17,8 @@ AGENT = {
 }
 # The traffic here calls no model and mines no skill.
 IDLE_PANELS = {
-    "Claude: tokens",
-    "Claude: calls",
+    "Models: tokens",
+    "Models: calls",
     "Skills: steps per task",
     "Skills: success",
     "Skills: reuse",

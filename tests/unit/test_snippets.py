@@ -19,6 +19,7 @@ from trimtab.datasets.results import read_results
 from trimtab.gateway.serving import Assignment
 from trimtab.schemas.cases import Case
 from trimtab.sdk import Agent
+from trimtab.settings import load_settings
 from trimtab.skills.declarations import read_tools
 
 SHOWN_ONLY = "text"
@@ -85,6 +86,10 @@ def check_csv(snippet, file):
     assert (read_history if snippet.text.startswith("experiment,") else read_labelled)(file)
 
 
+def check_toml(snippet, file):
+    load_settings(file=file, environ={})
+
+
 def check_sh(snippet, file):
     assert script_problems(snippet.text) == []
 
@@ -100,6 +105,7 @@ CHECKS = {
     "json": check_json,
     "python": check_python,
     "sh": check_sh,
+    "toml": check_toml,
     "yaml": check_yaml,
 }
 

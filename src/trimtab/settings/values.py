@@ -154,27 +154,30 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     model_providers: Annotated[
         tuple[ModelProvider, ...],
-        Meta(description="Services: the [providers](models.md#providers) that agents may name."),
+        Meta(description="Services: the providers of models that agents may name."),
     ] = ()
     claude_model: Annotated[
-        str, Meta(min_length=1, description="Claude: the model, where an agent file names none.")
+        str,
+        Meta(
+            min_length=1, description="Default provider: the model, where an agent file names none."
+        ),
     ] = "claude-sonnet-5-6"
     claude_url: Annotated[
         str,
         Meta(
             pattern=r"^(https?://\S+)?$",
-            description="Claude: the Messages API's base URL, in place of the hosted API's.",
+            description="Default provider: a Messages API's base URL, in place of Anthropic's.",
         ),
     ] = ""
     claude_timeout_seconds: Annotated[
-        float, Meta(gt=0, description="Claude: how long one attempt at a call may take.")
+        float, Meta(gt=0, description="Default provider: how long one attempt at a call may take.")
     ] = 300.0
     claude_retries: Annotated[
-        int, Meta(ge=0, description="Claude: retries after a rate limit, overload or time-out.")
+        int, Meta(ge=0, description="Default provider: retries after a passing failure.")
     ] = 4
     prompt_agents: Annotated[
         tuple[str, ...],
-        Meta(description="Executor: the prompt agents that may spend its key; `*` is a wildcard."),
+        Meta(description="Executor: the prompt agents that may spend its keys; `*` is a wildcard."),
     ] = ()
     sso_header: Annotated[
         str, Meta(description="Console: the header in which a proxy names who has signed in.")

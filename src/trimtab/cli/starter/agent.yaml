@@ -15,7 +15,7 @@ strategies:
       Name the team that should take the customer's message.
       billing: invoice, refund, charged
       technical: error, crash, slow
-    # learner: analyst    # Has Claude propose versions. It needs `improve`, and a key.
+    # learner: analyst    # Has a model propose versions. It needs `improve`, and a key.
 
 # How each run is scored. All but the objective are guardrails.
 verifiers:
