@@ -45,16 +45,16 @@ async def run_views(
 async def proposal_view(connection: AsyncConnection, proposal: Proposal) -> views.ProposalView:
     key = LineageKey.of(proposal)
     lineage = await agents.lineage(connection, key)
-    attempts = lineage.attempts if lineage else 0
+    left, now = lineage.budget_left if lineage else budget.Budget(), datetime.now(UTC)
     return views.ProposalView(
         proposal=proposal,
         status=proposal.phase.status,
         seal=proposal.seal,
         diff=await changes(connection, await lookup.version(connection, key, proposal.version)),
         budget=views.Budget(
-            attempts=attempts,
-            remaining=budget.remaining(attempts),
-            next_alpha=budget.alpha(attempts),
+            attempts=lineage.attempts if lineage else 0,
+            remaining=left.remaining(now),
+            next_alpha=left.alpha(now),
         ),
         decisions=await proposals.decisions(connection, version=(key, proposal.version)),
     )

@@ -1,10 +1,11 @@
 """State that the ledger keeps and no event carries."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from msgspec import Struct
 
+from trimtab.evidence.budget import Budget
 from trimtab.evidence.sequential import Tally
 from trimtab.schemas.commands import Actor, Supplied
 from trimtab.schemas.definition import Definition
@@ -26,7 +27,11 @@ class AgentState(Struct, frozen=True, kw_only=True):
 
 
 class ExperimentState(Struct, frozen=True, kw_only=True):
-    """A canary or a watch, with all that its test has seen. The id is also the salt."""
+    """A canary or a watch, with all that its test has seen. The id is also the salt.
+
+    Every counted run had arrived by `read_until`. Units are counted no sooner than `lag` after
+    their start, which grows when a run is reported late. There is no look before `rests_until`.
+    """
 
     id: str
     stage: Literal["canary", "watch"]
@@ -37,6 +42,14 @@ class ExperimentState(Struct, frozen=True, kw_only=True):
     started_at: datetime
     cursor: Cursor | None
     tally: Tally
+    read_until: datetime | None = None
+    lag: timedelta = timedelta()
+    rests_until: datetime | None = None
+
+    @property
+    def counted_until(self) -> datetime:
+        """The first exposure of the last unit that was counted, or else the start."""
+        return self.cursor[0] if self.cursor else self.started_at
 
 
 class Look(Struct, frozen=True):
@@ -50,10 +63,11 @@ class Look(Struct, frozen=True):
 class Lineage(Struct, frozen=True, kw_only=True):
     """The serving state of one strategy for one tenant.
 
-    `attempts` counts the tests of the current failed streak. `carried` holds, for each guardrail,
-    the active version's mean over that of the last version that a person approved. `declared` is
-    the hash of the agent file's content when it was last applied. `withdrawn` has the gists of
-    content that was rolled back. `base` is a tenant's latest copy of a shared version.
+    `attempts` counts the tests since the last activation, and `budget` is what they left. `carried`
+    holds, for each guardrail, the active version's mean over that of the last version that a person
+    approved. `declared` is the hash of the agent file's content when it was last applied.
+    `withdrawn` has the gists of content that was rolled back. `base` is a tenant's latest copy of a
+    shared version.
     """
 
     agent: str
@@ -73,6 +87,12 @@ class Lineage(Struct, frozen=True, kw_only=True):
     erased_epoch: int = 0
     experiment: ExperimentState | None = None
     base: int | None = None
+    budget: Budget | None = None
+
+    @property
+    def budget_left(self) -> Budget:
+        """The budget of error. Release 0.1.0 stored only the count of attempts."""
+        return self.budget or Budget.after(self.attempts)
 
     @property
     def follows(self) -> bool:

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from tests.support.promoter import Promoter, definition, found, text
@@ -127,6 +129,51 @@ def test_the_watch_rolls_back_only_proven_harm_even_in_a_freeze(verdict, days, p
     promoter.freeze()
     promoter.look(verdict, days=days)
     assert (promoter[proposal].phase, promoter.lineage.active) == (phase, active)
+
+
+@pytest.mark.parametrize(("source", "phase"), [("learner", "rejected"), ("person", "waiting")])
+def test_a_useless_candidate_is_given_up_and_the_next_one_starts(source, phase):
+    promoter = auto("canary")
+    useless = promoter.evaluate(promoter.propose(text("rain"), source))
+    following = promoter.evaluated("snow")
+    promoter.look("hold", "futile")
+    assert (promoter[useless].phase, promoter[following].phase) == (phase, "canary")
+
+
+def test_a_canary_goes_on_and_ramps_while_a_guardrail_is_not_known_well_enough():
+    promoter = auto("canary")
+    proposal = promoter.evaluated("rain")
+    promoter.look("hold", "guardrail_unknown", runs=500, log_e_better=9.0)
+    assert (promoter[proposal].phase, promoter.lineage.experiment.share) == ("canary", 0.25)
+
+
+def test_time_refills_the_budget_and_a_persons_rejection_does_not():
+    promoter, levels = auto("canary"), []
+    for addition, days in [("rain", 0), ("snow", 365), ("fog", 0)]:
+        proposal = promoter.evaluated(addition)
+        levels.append(promoter.lineage.experiment.alpha)
+        promoter.reject(proposal, "No.")
+        promoter.now += timedelta(days=days)
+    assert levels == pytest.approx([0.1 / 2, 0.1 / 6, 0.1 / 2])
+
+
+def test_a_watch_that_suspects_extremes_goes_on_with_an_even_split_until_that_is_settled():
+    promoter = auto("eval")
+    proposal = promoter.evaluated("rain", "promote")
+    promoter.look("hold", "extremes", runs=4999)
+    assert promoter.lineage.experiment.share == 0.9
+    promoter.look("hold", "extremes", runs=5000)
+    assert promoter.lineage.experiment.share == 0.5
+    promoter.look("hold", runs=6000)
+    assert promoter[proposal].phase == "kept"
+
+
+@pytest.mark.parametrize("runs", [0, 1])
+def test_a_watch_that_compared_nothing_says_so(runs):
+    promoter = auto("eval")
+    proposal = promoter.evaluated("rain", "promote")
+    promoter.look("hold", runs=runs, days=1)
+    assert "judged nothing" in promoter[proposal].note
 
 
 def test_no_holdback_means_no_watch():

@@ -7,10 +7,11 @@ from sqlalchemy import select, union, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.evidence import budget
-from trimtab.promoter import auditions, cases, evaluations, experiments, supplied, tenants
+from trimtab.promoter import auditions, cases, evaluations, supplied, tenants
 from trimtab.promoter.core import gate
 from trimtab.promoter.core.measures import Yardstick
 from trimtab.promoter.core.turn import Turn
+from trimtab.promoter.experiments import progress
 from trimtab.promoter.ledger import Ledger
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.evidence import Evidence
@@ -43,7 +44,7 @@ async def advance_agent(ledger: Ledger, name: str, settle: timedelta) -> bool:
         assert lineage is not None
         turn = await ledger.load(state, lineage)
         if lineage.experiment:
-            more |= await experiments.look(connection, turn, settle)
+            more |= await progress.look(connection, turn, settle)
         await advance(ledger, state, turn)
     await _answer_evaluations(ledger, state)
     return more

@@ -74,8 +74,6 @@ async def _publish(ledger: Ledger, state: AgentState, reason: str) -> None:
 async def _advance_all(ledger: Ledger, state: AgentState, turns: list[Turn]) -> None:
     # The shared ones last: advancing one can change its tenants', which must be saved by then.
     for turn in sorted(turns, key=lambda turn: turn.lineage.tenant == SHARED):
-        if turn.decisions:
-            turn.update(attempts=0)
         await advance(ledger, state, turn)
 
 

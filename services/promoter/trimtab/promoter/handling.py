@@ -2,6 +2,7 @@
 
 import logging
 import uuid
+from collections.abc import Callable
 from datetime import datetime
 
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -38,7 +39,11 @@ def new_id() -> str:
 
 
 async def handle(
-    connection: AsyncConnection, request: Request, now: datetime, obstacle: str | None = None
+    connection: AsyncConnection,
+    request: Request,
+    now: datetime,
+    obstacle: str | None = None,
+    new_id: Callable[[], str] = new_id,
 ) -> None:
     """A request acts once. One that is refused changes nothing but the audit log.
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, case, exists, func, select, type_coerce
+from sqlalchemy import ColumnElement, Row, case, func, select, type_coerce
 
 from trimtab.promoter.core.measures import Outcome
 from trimtab.store.columns import Document
@@ -13,12 +13,12 @@ _Scores = dict[str, tuple[str, float | None]]
 
 
 def outcome_columns(verifiers: Collection[str]) -> list[ColumnElement[Any]]:
-    """For a query on `runs`: `status`, `scores`, and `pending` if one of these is still to come."""
+    """For a query on `runs`: `status`, `scores`, and which of these verifiers are `pending`."""
     pair = func.json_build_array(scores.c.verifier_version, scores.c.value)
     found = select(func.json_object_agg(scores.c.verifier, pair)).where(
         scores.c.run_id == runs.c.id, scores.c.agent == runs.c.agent
     )
-    pending = exists().where(
+    pending = select(func.array_agg(scoring_jobs.c.verifier)).where(
         scoring_jobs.c.run_id == runs.c.id,
         scoring_jobs.c.agent == runs.c.agent,
         scoring_jobs.c.verifier.in_(["", *verifiers]),
@@ -26,7 +26,7 @@ def outcome_columns(verifiers: Collection[str]) -> list[ColumnElement[Any]]:
     return [
         runs.c.status,
         type_coerce(found.scalar_subquery(), Document(_Scores)).label("scores"),
-        pending.label("pending"),
+        pending.scalar_subquery().label("pending"),
         case((runs.c.live, runs.c.id)).label("live_run"),
     ]
 

@@ -29,8 +29,4 @@ async def open_turn(ledger: Ledger, key: LineageKey, *also: Proposal) -> tuple[A
     lineage = await agents.lineage(ledger.connection, key)
     if lineage is None:
         raise RefusalError(f'The tenant "{key.tenant}" has no versions of "{key.strategy}".')
-    turn = await ledger.load(state, lineage, *also)
-    if ledger.occasion.actor.role != "system":
-        # A person's recorded command starts the budget of error afresh.
-        turn.update(attempts=0)
-    return state, turn
+    return state, await ledger.load(state, lineage, *also)

@@ -1,27 +1,33 @@
 """What the evidence decides, with no person asked."""
 
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 
 from msgspec import structs
 
 from trimtab.evidence import budget, sequential
 from trimtab.promoter.core import outcomes
 from trimtab.promoter.core.turn import GATE, Turn
+from trimtab.schemas.definition import Canary, Watch
 from trimtab.schemas.evidence import Evidence, Flag
 from trimtab.schemas.proposals import Phase, Proposal
 from trimtab.schemas.quantities import duration, fraction
 from trimtab.skills.escalation import ESCALATION
-from trimtab.store.records import ExperimentState
 from trimtab.strategies.guards import WAIVABLE
 
 # Flags that say only that the evidence is thin. Manual approval never needed any.
 _THIN = {"too_few_cases"}
 _UNTRUSTWORTHY = {"split", "coverage"}
+_EVEN = 0.5
+
+Ending = Callable[[], None]
 
 
 def evaluation_alpha(turn: Turn, proposal: Proposal) -> float:
     """The last stage of the plan spends the budget; an earlier one is a screen at a fixed level."""
-    return budget.alpha(turn.lineage.attempts if proposal.plan == ("eval",) else 0)
+    spends = proposal.plan == ("eval",)
+    return (turn.lineage.budget_left if spends else budget.Budget()).alpha(turn.now)
 
 
 def await_cases(turn: Turn, proposal: Proposal, evidence: Evidence) -> None:
@@ -40,7 +46,7 @@ def conclude_evaluation(turn: Turn, proposal: Proposal, evidence: Evidence) -> N
     if evidence.contrasts:
         turn.decide("evaluated", evidence.reason, proposal, actor=GATE)
     if proposal.plan == ("eval",) and evidence.p_value is not None:
-        turn.update(attempts=turn.lineage.attempts + 1)
+        turn.spend_budget()
 
     holds = [*proposal.holds, *concerns(proposal, evidence)]
     unmet = "eval" in proposal.plan and evidence.verdict != "promote"
@@ -90,66 +96,113 @@ def _obstacle(turn: Turn, proposal: Proposal) -> str | None:
 
 def _start_canary(turn: Turn, proposal: Proposal) -> None:
     # The attempt is spent when it starts, so that no way of ending it gives the level back.
-    attempts, share = turn.lineage.attempts, fraction(turn.plan.canary.steps[0])
+    alpha, share = turn.spend_budget(), fraction(turn.plan.canary.steps[0])
     reason = f"{share:.0%} of units get version {proposal.version}."
     earlier = {stage: found for stage, found in proposal.evidence.items() if stage != "canary"}
     turn.move(proposal, Phase.CANARY, reason, holds=(), evidence=earlier)
-    turn.update(attempts=attempts + 1)
-    outcomes.start_experiment(turn, proposal, "canary", share, budget.alpha(attempts))
+    outcomes.start_experiment(turn, proposal, "canary", share, alpha)
     turn.decide("canary_started", reason, proposal, actor=GATE)
+
+
+def closes_at(turn: Turn) -> datetime:
+    """When the running experiment stops taking new units."""
+    return turn.experiment.started_at + duration(_limits(turn).max_time)
 
 
 def look(turn: Turn, evidence: Evidence, as_of: datetime | None = None) -> None:
     """Act on the running experiment's evidence so far.
 
-    Its time limit goes by `as_of`, the time that the evidence has caught up to, so that an outage
-    cannot end a watch whose runs are still unread.
+    Its time limit goes by `as_of`, the time up to which all the units that it took are counted, so
+    that neither an outage nor a slow verifier can end it with units unjudged.
     """
-    experiment = turn.lineage.experiment
-    assert experiment is not None
-    proposal = turn.proposals[experiment.proposal]
-    proposal = turn.amend(
-        proposal, note=evidence.reason, evidence={**proposal.evidence, experiment.stage: evidence}
-    )
-    limits = turn.plan.canary if experiment.stage == "canary" else turn.plan.watch
-    out_of_time = (as_of or turn.now) - experiment.started_at >= duration(limits.max_time)
-    exhausted = out_of_time or evidence.runs >= limits.max_runs
-    if experiment.stage == "canary":
-        _look_at_canary(turn, proposal, experiment, evidence, exhausted)
-    elif evidence.verdict == "reject":
-        outcomes.roll_back(turn, proposal.parent, evidence.reason, GATE)
-    elif exhausted:
-        outcomes.keep(turn, f"Its watch found no proof of harm: {evidence.reason}")
+    _note(turn, evidence, evidence.reason)
+    if end := _ending(turn, evidence, as_of or turn.now):
+        end()
+    else:
+        steer(turn, evidence)
 
 
-def _look_at_canary(
-    turn: Turn, proposal: Proposal, experiment: ExperimentState, evidence: Evidence, exhausted: bool
-) -> None:
-    codes = {flag.code for flag in evidence.flags}
-    flagged = "guardrail" in codes and not codes & _UNTRUSTWORTHY
+def ends(turn: Turn, evidence: Evidence, as_of: datetime) -> bool:
+    """Whether a `look` at this evidence would end the experiment."""
+    return _ending(turn, evidence, as_of) is not None
+
+
+def await_reports(turn: Turn, evidence: Evidence) -> None:
+    """Show evidence that will end the experiment, unless a late run changes it."""
+    _note(turn, evidence, f"{evidence.reason} It waits briefly for runs that are not reported yet.")
+
+
+def steer(turn: Turn, evidence: Evidence) -> None:
+    """Change the share of an experiment that goes on, where its evidence calls for that."""
+    experiment, canary = turn.experiment, turn.plan.canary
+    proposal = _note(turn, evidence, evidence.reason)
+    if experiment.stage == "watch":
+        if evidence.runs >= turn.plan.watch.max_runs and experiment.share > _EVEN:
+            turn.serve(experiment=structs.replace(experiment, share=_EVEN))
+            reason = f"The watch goes on with an even split: {evidence.reason}"
+            turn.decide("restarted", reason, proposal, actor=GATE)
+    elif not turn.frozen and not _codes(evidence) & _UNTRUSTWORTHY:
+        earned = map(fraction, canary.steps[: evidence.runs // canary.step_runs + 1])
+        if share := next((step for step in earned if step > experiment.share), None):
+            turn.serve(experiment=structs.replace(experiment, share=share))
+            reason = (
+                f"{share:.0%} of units get version {proposal.version}, "
+                f"after {evidence.runs:,} runs."
+            )
+            turn.decide("canary_ramped", reason, proposal, actor=GATE)
+
+
+def _note(turn: Turn, evidence: Evidence, note: str) -> Proposal:
+    proposal = turn.proposals[turn.experiment.proposal]
+    found = {**proposal.evidence, turn.experiment.stage: evidence}
+    return turn.amend(proposal, note=note, evidence=found)
+
+
+def _limits(turn: Turn) -> Canary | Watch:
+    return turn.plan.canary if turn.experiment.stage == "canary" else turn.plan.watch
+
+
+def _codes(evidence: Evidence) -> set[str]:
+    return {flag.code for flag in evidence.flags}
+
+
+def _ending(turn: Turn, evidence: Evidence, as_of: datetime) -> Ending | None:
+    proposal = turn.proposals[turn.experiment.proposal]
+    out_of_time, out_of_runs = as_of >= closes_at(turn), evidence.runs >= _limits(turn).max_runs
+    if turn.experiment.stage == "canary":
+        return _canary_ending(turn, proposal, evidence, out_of_time or out_of_runs)
     if evidence.verdict == "reject":
-        outcomes.reject(turn, proposal, evidence.reason, GATE)
-    elif evidence.verdict == "promote" and not turn.frozen:
-        outcomes.activate(turn, proposal, evidence.reason, GATE)
-    elif flagged and sequential.objective_proven(evidence):
-        outcomes.hold(turn, proposal, evidence.reason, evidence.flags)
-    elif exhausted:
-        reason = f"The canary reached its limit: {evidence.reason} {_outlook(evidence)}"
-        unproven = (
-            () if evidence.verdict == "promote" else (Flag(code="inconclusive", message=reason),)
-        )
-        outcomes.hold(turn, proposal, reason, evidence.flags or unproven)
-    elif not turn.frozen and not codes & _UNTRUSTWORTHY:
-        _ramp(turn, proposal, experiment, evidence.runs)
+        return partial(outcomes.roll_back, turn, proposal.parent, evidence.reason, GATE)
+    if out_of_time or (out_of_runs and not sequential.suspects_extremes(evidence)):
+        return partial(outcomes.keep, turn, _watch_summary(evidence))
+    return None
 
 
-def _ramp(turn: Turn, proposal: Proposal, experiment: ExperimentState, runs: int) -> None:
-    canary = turn.plan.canary
-    earned = map(fraction, canary.steps[: runs // canary.step_runs + 1])
-    if share := next((step for step in earned if step > experiment.share), None):
-        turn.serve(experiment=structs.replace(experiment, share=share))
-        reason = f"{share:.0%} of units get version {proposal.version}, after {runs:,} runs."
-        turn.decide("canary_ramped", reason, proposal, actor=GATE)
+def _canary_ending(
+    turn: Turn, proposal: Proposal, evidence: Evidence, exhausted: bool
+) -> Ending | None:
+    codes, reason, futile = _codes(evidence), evidence.reason, sequential.futile(evidence)
+    flagged = "guardrail" in codes and not codes & _UNTRUSTWORTHY
+    # A learner simply tries again. A person's candidate is kept for them to weigh.
+    if evidence.verdict == "reject" or (futile and proposal.learned):
+        return partial(outcomes.reject, turn, proposal, reason, GATE)
+    if evidence.verdict == "promote" and not turn.frozen:
+        return partial(outcomes.activate, turn, proposal, reason, GATE)
+    if futile or (flagged and sequential.objective_proven(evidence)):
+        return partial(outcomes.hold, turn, proposal, reason, evidence.flags)
+    if not exhausted:
+        return None
+    reason = f"The canary reached its limit: {reason} {_outlook(evidence)}"
+    unproven = () if evidence.verdict == "promote" else (Flag(code="inconclusive", message=reason),)
+    return partial(outcomes.hold, turn, proposal, reason, evidence.flags or unproven)
+
+
+def _watch_summary(evidence: Evidence) -> str:
+    if evidence.runs == 0:
+        return "Its watch judged nothing: no run took part in it before `max_time`."
+    if not any(c.control_units and c.candidate_units for c in evidence.contrasts):
+        return f"Its watch judged nothing: no verifier scored both arms of {evidence.runs:,} runs."
+    return f"Its watch found no proof of harm: {evidence.reason}"
 
 
 def _outlook(evidence: Evidence) -> str:

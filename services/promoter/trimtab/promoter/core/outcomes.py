@@ -65,6 +65,7 @@ def activate(turn: Turn, proposal: Proposal, reason: str, actor: Actor) -> None:
     turn.serve(
         active=proposal.version,
         attempts=0,
+        budget=budget.Budget(),
         carried={} if proposal.approval else _carried(turn, proposal),
         carried_by_parent=turn.lineage.carried,
         withdrawn=tuple(

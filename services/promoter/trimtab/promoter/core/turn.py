@@ -13,7 +13,7 @@ from trimtab.schemas.decisions import Decision, DecisionKind
 from trimtab.schemas.definition import Definition, Plan, Strategy
 from trimtab.schemas.proposals import Phase, Proposal
 from trimtab.schemas.versions import Version, VersionStatus
-from trimtab.store.records import Lineage
+from trimtab.store.records import ExperimentState, Lineage
 from trimtab.strategies.guards import check_content
 from trimtab.strategies.values import gist
 
@@ -80,6 +80,18 @@ class Turn:
     @property
     def active(self) -> Version:
         return self.versions[self.lineage.active]
+
+    @property
+    def experiment(self) -> ExperimentState:
+        """The experiment that is known to be running."""
+        assert self.lineage.experiment is not None
+        return self.lineage.experiment
+
+    def spend_budget(self) -> float:
+        """Count an attempt against the budget of error, and return its level."""
+        before = self.lineage.budget_left
+        self.update(attempts=self.lineage.attempts + 1, budget=before.spend(self.now))
+        return before.alpha(self.now)
 
     def open_proposals(self) -> list[Proposal]:
         return [p for p in self.proposals.values() if p.phase.status == "open"]

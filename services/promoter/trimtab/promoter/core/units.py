@@ -1,19 +1,26 @@
-"""Turns an experiment's runs into units that the test may count."""
+"""Turns an experiment's runs into the units that its test takes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from statistics import fmean
 from typing import NamedTuple
 
 from trimtab.evidence.sequential import Unit
+from trimtab.promoter.core.cutoffs import Cutoffs
 from trimtab.promoter.core.measures import Outcome, Yardstick
 from trimtab.store.records import Cursor
 
+Values = Mapping[str, float | None]
+"""A run's value by each measure. None is a score that is missing."""
+
 
 class UnitRun(NamedTuple):
+    """`pending` names the verifiers that are still to score the run, and "" the run as a whole."""
+
     outcome: Outcome
     settled_at: datetime
-    awaits_scoring: bool
+    arrived_at: datetime
+    pending: Collection[str] = ()
 
 
 class Exposed(NamedTuple):
@@ -24,23 +31,54 @@ class Exposed(NamedTuple):
     share: float
     runs: list[UnitRun]
 
+    @property
+    def started_at(self) -> datetime:
+        return self.cursor[0]
 
-def matured(
-    exposed: Iterable[Exposed], yardstick: Yardstick, settled_by: datetime
-) -> Iterator[tuple[Cursor, Unit]]:
+    def unit(self, rows: Sequence[Values], yardstick: Yardstick) -> Unit:
+        """The unit whose runs have these values."""
+        means = {m.name: _mean(row.get(m.name) for row in rows) for m in yardstick.harms}
+        skipped = yardstick.skipping(self.cursor[1])
+        return Unit(self.candidate, self.share, means, len(self.runs), skipped)
+
+
+def matured(exposed: Iterable[Exposed], yardstick: Yardstick, cutoffs: Cutoffs) -> list[Unit]:
     """The units in order, up to the first that has a run still going or still to be scored.
 
-    Skipping that one instead would let the arm with the faster scores be counted first.
+    Skipping that one instead would let the arm with the faster scores be counted first. A run
+    that is open with nothing pending has been erased: nobody will close it, so it has no scores.
     """
-    for unit in exposed:
-        if any(
-            run.outcome.status == "running" or run.awaits_scoring or run.settled_at > settled_by
-            for run in unit.runs
+    exposed_by, maturity = cutoffs.exposed_by, cutoffs.definition.maturity
+    units = []
+    for each in exposed:
+        if each.started_at > exposed_by or any(
+            run.pending
+            or run.arrived_at > cutoffs.watermark
+            or not cutoffs.has_matured(run.settled_at, maturity)
+            for run in each.runs
         ):
-            return
-        rows = [yardstick.values(run.outcome, yardstick.measures) for run in unit.runs]
-        means = {m.name: _mean(row[m.name] for row in rows) for m in yardstick.measures}
-        yield unit.cursor, Unit(unit.candidate, unit.share, means, len(unit.runs))
+            break
+        rows = [yardstick.values(run.outcome, yardstick.harms) for run in each.runs]
+        units.append(each.unit(rows, yardstick))
+    return units
+
+
+def known_values(run: UnitRun, yardstick: Yardstick, cutoffs: Cutoffs) -> Values:
+    """A run's values so far. A measure whose score may still come is left out."""
+    if run.outcome.status == "running" and run.pending:
+        return {}
+    values = yardstick.values(run.outcome, yardstick.harms)
+    if run.outcome.status != "succeeded":
+        return values
+    return {
+        name: value
+        for name, value in values.items()
+        if value is not None
+        or (
+            not {"", name}.intersection(run.pending)
+            and cutoffs.has_matured(run.settled_at, yardstick.matures(name))
+        )
+    }
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

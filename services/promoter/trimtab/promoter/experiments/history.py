@@ -1,5 +1,8 @@
 """Keeps each experiment's looks, for the plot of its evidence."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -11,13 +14,15 @@ from trimtab.store.tables.promoter import looks
 
 
 async def record(
-    connection: AsyncConnection, experiment: ExperimentState, evidence: Evidence
+    connection: AsyncConnection, experiment: ExperimentState, found: Sequence[Evidence]
 ) -> None:
     """An experiment that is started again replaces the history of the one before."""
+    if not found:
+        return
     key = {"proposal": experiment.proposal, "stage": experiment.stage}
     query = select(looks.c.record).filter_by(**key, experiment=experiment.id)
     before: tuple[Look, ...] | None = await connection.scalar(query)
-    row = {"experiment": experiment.id, "record": extended(before or (), evidence)}
+    row = {"experiment": experiment.id, "record": reduce(extended, found, before or ())}
     statement = insert(looks).values(key | row)
     await connection.execute(
         statement.on_conflict_do_update(constraint=looks.primary_key, set_=row)

@@ -1,0 +1,1 @@
+"""Realistic traffic through the scorer and the promoter, on a simulated clock."""

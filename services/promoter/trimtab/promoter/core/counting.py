@@ -1,0 +1,109 @@
+"""One look at an experiment: counts the units that are ready, and acts on what they show."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from msgspec import structs
+
+from trimtab.evidence import sequential
+from trimtab.promoter.core import gate, harm
+from trimtab.promoter.core.cutoffs import Cutoffs
+from trimtab.promoter.core.measures import Yardstick
+from trimtab.promoter.core.turn import Turn
+from trimtab.promoter.core.units import Exposed, matured
+from trimtab.schemas.evidence import Evidence
+
+_IDLE = timedelta(minutes=5)
+
+
+class Progress(NamedTuple):
+    """The evidence after each piece that was counted, and the units that were left uncounted."""
+
+    looks: list[Evidence]
+    ahead: Sequence[Exposed]
+
+
+def look(turn: Turn, exposed: Sequence[Exposed], cutoffs: Cutoffs, *, all_read: bool) -> Progress:
+    """Judge the experiment. `exposed` are the units past its cursor: all of them, if `all_read`.
+
+    Counting stops at the first evidence that would end the experiment. That evidence is acted on
+    once the runs that might still be reported have had their time, and harm as soon as it is sure.
+    """
+    yardstick, closes_at = _yardstick(turn), gate.closes_at(turn)
+    taken = [each for each in exposed if each.started_at <= closes_at]
+    ready = matured(taken, yardstick, cutoffs)
+    more_taken = not all_read and len(taken) == len(exposed)
+
+    looks: list[Evidence] = []
+    counted = 0
+    while True:
+        experiment = turn.experiment
+        evidence = sequential.judge(
+            experiment.tally, yardstick.measures, stage=experiment.stage, alpha=experiment.alpha
+        )
+        if counted:
+            looks.append(evidence)
+        waits_for_units = more_taken or counted < len(taken)
+        as_of = experiment.started_at if waits_for_units else cutoffs.known_by
+        ending = gate.ends(turn, evidence, as_of)
+        piece = ready[counted : counted + harm.UNITS_PER_LOOK]
+        if ending or not piece:
+            break
+        if counted:
+            gate.steer(turn, evidence)
+        counted += len(piece)
+        tally = sequential.observe(experiment.tally, yardstick.harms, piece)
+        _update(turn, tally=tally, cursor=taken[counted - 1].cursor)
+
+    ahead = exposed[counted:]
+    outlook = harm.look_ahead(turn.experiment, ahead, yardstick, cutoffs)
+    if outlook.harm:
+        gate.look(turn, outlook.harm)
+        return Progress([*looks, outlook.harm], ())
+    if not ending:
+        _pass_returning_units(turn, ahead, cutoffs)
+        gate.look(turn, evidence, as_of)
+        return Progress(looks, ahead)
+
+    runs_missing = outlook.skewed and not harm.is_skewed(evidence)
+    wait = max(cutoffs.lag, cutoffs.longest_run if runs_missing else cutoffs.grace)
+    if _last_start(turn, as_of) + wait <= cutoffs.watermark:
+        gate.look(turn, evidence, as_of)
+    else:
+        gate.await_reports(turn, evidence)
+    return Progress(looks, ahead)
+
+
+def start_again(turn: Turn, lag: timedelta) -> None:
+    """Forget what was counted. The same units are counted again, now with those that came late."""
+    _update(turn, tally=sequential.Tally(), cursor=None, lag=lag)
+
+
+def _yardstick(turn: Turn) -> Yardstick:
+    experiment = turn.experiment
+    if experiment.stage == "canary":
+        return Yardstick(turn.definition, turn.lineage.carried)
+    # A watch asks only whether this version does harm; earlier losses were weighed before.
+    waived = gate.accepted_losses(turn.proposals[experiment.proposal])
+    return Yardstick(turn.definition, {}, waived)
+
+
+def _last_start(turn: Turn, as_of: datetime) -> datetime:
+    """The latest time at which a run that bears on the verdict can have started."""
+    experiment, closes_at = turn.experiment, gate.closes_at(turn)
+    last = experiment.counted_until
+    if experiment.cursor:
+        last += turn.definition.window
+    return max(last, closes_at) if as_of >= closes_at else last
+
+
+def _pass_returning_units(turn: Turn, ahead: Sequence[Exposed], cutoffs: Cutoffs) -> None:
+    """Move the cursor on while only known units return, or each look would reread their runs."""
+    until = min([cutoffs.exposed_by, *(each.started_at for each in ahead[:1])]) - _IDLE
+    if turn.experiment.cursor and turn.experiment.counted_until < until - _IDLE:
+        _update(turn, cursor=(until, ""))
+
+
+def _update(turn: Turn, **changes: Any) -> None:
+    turn.update(experiment=structs.replace(turn.experiment, **changes))

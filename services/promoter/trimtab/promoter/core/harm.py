@@ -1,0 +1,143 @@
+"""Looks for harm in the units that an experiment cannot count yet.
+
+The test goes on from the counted units, in the same order, with each value that is still unknown
+read in the candidate's favour. Harm that is proven so would be proven whatever those values turn
+out to be, so no open run and no immature score delays it.
+"""
+
+import math
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+from msgspec import structs
+
+from trimtab.evidence import sequential
+from trimtab.evidence.measure import Measure
+from trimtab.evidence.sequential import Tally, Unit
+from trimtab.promoter.core.cutoffs import Cutoffs
+from trimtab.promoter.core.measures import SUCCESS, Yardstick
+from trimtab.promoter.core.units import Exposed, Values, known_values
+from trimtab.schemas.evidence import Contrast, Evidence
+from trimtab.store.records import ExperimentState
+
+UNITS_PER_LOOK = 50
+"""A backlog is looked at as often as live traffic would have been, so it ends where it should."""
+
+_STANDARD_ERRORS = 3.5
+_USUAL_DELAY_QUANTILE = 0.95
+
+
+class Outlook(NamedTuple):
+    """`harm` is evidence to act on now. `skewed` says that an arm is short of units."""
+
+    harm: Evidence | None
+    skewed: bool
+
+
+def look_ahead(
+    experiment: ExperimentState, ahead: Sequence[Exposed], yardstick: Yardstick, cutoffs: Cutoffs
+) -> Outlook:
+    """What the counted units and those `ahead` of them show together."""
+    rows = [[known_values(run, yardstick, cutoffs) for run in each.runs] for each in ahead]
+    favoured = _favoured(ahead, rows, yardstick)
+    patience = max(cutoffs.grace, min(_usual_delay(ahead), cutoffs.longest_run))
+    tally, skewed = experiment.tally, False
+    for start in range(0, len(ahead) or 1, UNITS_PER_LOOK):
+        end = min(start + UNITS_PER_LOOK, len(ahead))
+        tally = sequential.observe(tally, yardstick.harms, favoured[start:end])
+        # As in a watch, a doubtful split does not shield a harmful canary.
+        proof = sequential.judge(tally, yardstick.harms, stage="watch", alpha=experiment.alpha)
+        skewed = is_skewed(proof)
+        if proof.verdict != "reject":
+            continue
+        last = ahead[end - 1].started_at if ahead else experiment.counted_until
+        waited = last <= cutoffs.watermark - (cutoffs.longest_run if skewed else patience)
+        if waited or _survives_unreported_runs(proof, tally, yardstick.harms):
+            known = [
+                each.unit(values, yardstick)
+                for each, values in zip(ahead[:end], rows, strict=False)
+            ]
+            return Outlook(_report(experiment, proof, known, favoured[:end], yardstick), skewed)
+    return Outlook(None, skewed)
+
+
+def is_skewed(evidence: Evidence) -> bool:
+    return any(flag.code == "split" for flag in evidence.flags)
+
+
+def _favoured(
+    ahead: Sequence[Exposed], rows: Sequence[Sequence[Values]], yardstick: Yardstick
+) -> list[Unit]:
+    """The units, with unknown values at their best for the candidate and worst for the control.
+
+    The worst is the worst yet seen: the cap of a cost is so far out that one open run would hide
+    any harm.
+    """
+    best = {m.name: m.low + m.high - m.worst for m in yardstick.harms}
+    worst = {}
+    for measure in yardstick.harms:
+        values = (row.get(measure.name) for unit in rows for row in unit)
+        seen = (value for value in values if value is not None)
+        worst[measure.name] = (min if measure.sign > 0 else max)(seen, default=measure.worst)
+    return [
+        each.unit([{**(best if each.candidate else worst), **row} for row in values], yardstick)
+        for each, values in zip(ahead, rows, strict=True)
+    ]
+
+
+def _usual_delay(ahead: Sequence[Exposed]) -> timedelta:
+    """How long after its start all but the slowest first runs have been reported."""
+    delays = sorted(each.runs[0].arrived_at - each.started_at for each in ahead)
+    return delays[int(_USUAL_DELAY_QUANTILE * len(delays))] if delays else timedelta()
+
+
+def _survives_unreported_runs(proof: Evidence, tally: Tally, measures: Sequence[Measure]) -> bool:
+    """Whether the candidate has both fewer good runs and more bad ones than its share gives it.
+
+    A version whose successes are slow to be reported has fewer good runs for a while, but no more
+    bad ones. One whose failures are quick has more bad runs, but no fewer good ones.
+    """
+    accused = {flag.verifier for flag in proof.flags if flag.code in ("harm", "guardrail")}
+    share = tally.expected_candidates / tally.units
+    return any(
+        _excess(contrast, measure, share, measure.worst) < -_STANDARD_ERRORS
+        and _excess(contrast, measure, share, measure.low + measure.high - measure.worst)
+        > _STANDARD_ERRORS
+        for measure, contrast in zip(measures, proof.contrasts, strict=True)
+        if measure.name in accused
+    )
+
+
+def _excess(contrast: Contrast, measure: Measure, share: float, origin: float) -> float:
+    """How far the candidate's total distance from `origin` is above its share, in standard errors.
+
+    A run that is not reported adds nothing to either total, as if its value were `origin`.
+    """
+    width = measure.high - measure.low
+    candidate = contrast.candidate_units * abs((contrast.candidate or 0.0) - origin) / width
+    control = contrast.control_units * abs((contrast.control or 0.0) - origin) / width
+    variance = share * (1 - share) * (candidate + control)
+    return ((1 - share) * candidate - share * control) / math.sqrt(variance) if variance else 0.0
+
+
+def _report(
+    experiment: ExperimentState,
+    proof: Evidence,
+    known: Sequence[Unit],
+    favoured: Sequence[Unit],
+    yardstick: Yardstick,
+) -> Evidence:
+    """The proof, beside the means of the values that are known."""
+    tally = sequential.observe(experiment.tally, yardstick.harms, known)
+    seen = sequential.judge(tally, yardstick.harms, stage="watch", alpha=experiment.alpha)
+    hidden = {SUCCESS.name} - {flag.verifier for flag in proof.flags}
+    reason = proof.reason
+    if any(a.values != b.values for a, b in zip(known, favoured, strict=True)):
+        reason += " What is not known yet was read in the candidate's favour."
+    return structs.replace(
+        proof,
+        stage=experiment.stage,
+        reason=reason,
+        contrasts=tuple(c for c in seen.contrasts if c.verifier not in hidden),
+    )

@@ -1,0 +1,188 @@
+"""The scorer's and the promoter's own code on a real PostgreSQL, with a clock that a test moves.
+
+There is no Kafka: events go to the scorer when they are due, and what the promoter publishes is
+read from its outbox. Ids come from a seed, so a timeline repeats exactly.
+"""
+
+import asyncio
+import contextlib
+import heapq
+import itertools
+import random
+import uuid
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+from sqlalchemy import delete, insert, text, update
+
+from tests.support.loop import sql
+from trimtab.promoter.advancing import advance_agent, busy_agents
+from trimtab.promoter.core.turn import Occasion
+from trimtab.promoter.handling import handle
+from trimtab.promoter.ledger import Ledger
+from trimtab.schemas import commands
+from trimtab.schemas.decisions import Decision
+from trimtab.schemas.proposals import Candidate, Proposed
+from trimtab.schemas.versions import Serving
+from trimtab.scorer import jobs
+from trimtab.scorer.recording import Recording
+from trimtab.settings import Settings
+from trimtab.stack import postgres
+from trimtab.stack.ports import free_port
+from trimtab.stack.processes import Processes
+from trimtab.store import proposals
+from trimtab.store.engine import open_ledger
+from trimtab.store.migrations import migrate
+from trimtab.store.tables import promoter, scorer
+
+# Later than the database's own clock, which stamps erasures.
+START = datetime(2100, 3, 1, tzinfo=UTC)
+ADMIN = commands.Actor(name="on-call")
+_BATCH = 2000
+
+
+@contextlib.contextmanager
+def postgres_alone(home):
+    """The URL of a new PostgreSQL server, which is deleted afterwards."""
+    processes, port = Processes(home / "processes"), free_port()
+    server = postgres.Postgres(home / "postgres", processes, progress=lambda _: None)
+    try:
+        server.launch(port)
+        processes.wait_until(postgres.NAME, server.answers, 120)
+        yield server.url(port)
+    finally:
+        processes.stop(postgres.NAME)
+        server.delete()
+
+
+@contextlib.contextmanager
+def open_timeline(server, *, seed=0, settle_seconds=10):
+    """A timeline in a new database of the server."""
+    name = f"t{uuid.uuid4().hex[:10]}"
+    sql(server, f"CREATE DATABASE {name}")
+    sql(server, f"ALTER DATABASE {name} SET synchronous_commit = off")
+    settings = Settings(database=f"{server.rpartition('/')[0]}/{name}")
+    with asyncio.Runner() as runner:
+        stack = contextlib.AsyncExitStack()
+        runner.run(migrate(settings))
+        engine = runner.run(stack.enter_async_context(open_ledger(settings)))
+        try:
+            yield Timeline(runner.run, engine, seed, timedelta(seconds=settle_seconds))
+        finally:
+            runner.run(stack.aclose())
+
+
+class Timeline:
+    def __init__(self, run, engine, seed, settle):
+        self.run, self.engine, self.seed, self.settle = run, engine, seed, settle
+        self.now = START
+        self.definitions = {}
+        self.decisions = defaultdict(list)
+        self._serving = {}
+        self._due, self._order = [], itertools.count()
+        self._ids = {}
+        self._stored = self._analysed = 0
+        self.execute(insert(scorer.watermarks).values(topic="runs", partition=0, at=START))
+
+    def apply(self, definition):
+        self.definitions[definition.agent] = definition
+        return self.command(commands.Apply, definition.agent, definition=definition)
+
+    def command(self, kind, agent, **fields):
+        """Its decisions."""
+        return self.handle(
+            kind(id=self._id(agent), at=self.now, actor=ADMIN, agent=agent, **fields)
+        )
+
+    def learn(self, agent, content, tenant=""):
+        """Propose content as a learner does. Returns the proposal's id."""
+        candidate = Candidate(strategy="system", tenant=tenant, content=content)
+        proposed = Proposed(
+            id=self._id(agent), agent=agent, at=self.now, learner="analyst", candidate=candidate
+        )
+        self.handle(proposed)
+        return proposed.id
+
+    def handle(self, request):
+        async def decide():
+            async with self.engine.begin() as connection:
+                await handle(connection, request, self.now, new_id=lambda: self._id(request.agent))
+            await self._read_outboxes()
+
+        self.run(decide())
+        return [each for each in self.decisions[request.agent] if each.cause == request.id]
+
+    def publish(self, event, at):
+        heapq.heappush(self._due, (at, next(self._order), event))
+
+    def advance(self, seconds):
+        """Move the clock, store what was published by then, and let the promoter look."""
+        self.now += timedelta(seconds=seconds)
+        self.run(self._score())
+        self.run(self._promote())
+
+    def serving(self, agent, tenant=""):
+        """The record that a run of this tenant follows."""
+        own = self._serving.get((agent, tenant))
+        return own if own and own.active else self._serving[agent, ""]
+
+    def proposal(self, proposal_id):
+        return self.read(proposals.proposal, proposal_id)
+
+    def read(self, query, *arguments):
+        async def read():
+            async with self.engine.begin() as connection:
+                return await query(connection, *arguments)
+
+        return self.run(read())
+
+    def execute(self, statement):
+        return self.read(lambda connection: connection.execute(statement))
+
+    def _id(self, agent):
+        """From a stream for each agent, so that none depends on the order in which they act."""
+        if agent not in self._ids:
+            self._ids[agent] = random.Random(f"{self.seed}/ids/{agent}")
+        return self._ids[agent].randbytes(16).hex()
+
+    async def _score(self):
+        events = []
+        while self._due and self._due[0][0] <= self.now:
+            events.append(heapq.heappop(self._due)[2])
+        async with self.engine.begin() as connection:
+            recording = Recording(connection, self.definitions, self.now)
+            for start in range(0, len(events), _BATCH):
+                await recording.apply(events[start : start + _BATCH])
+            await connection.execute(update(scorer.watermarks).values(at=self.now))
+            while due := await jobs.due_fast(connection, self.definitions, self.now, _BATCH):
+                await recording.revisit(due)
+            # Autovacuum would do this, but it goes by the real clock.
+            self._stored += len(events)
+            if self._stored > 2 * self._analysed + _BATCH:
+                self._analysed = self._stored
+                await connection.execute(text("ANALYZE runs, exposures, scores, scoring_jobs"))
+
+    async def _promote(self):
+        async with self.engine.connect() as connection:
+            names = await busy_agents(connection)
+        for name in names:
+            occasion, more = Occasion(self.now, lambda name=name: self._id(name)), True
+            while more:
+                async with self.engine.begin() as connection:
+                    ledger = await Ledger.open(connection, occasion, name)
+                    more = await advance_agent(ledger, name, self.settle)
+        await self._read_outboxes()
+
+    async def _read_outboxes(self):
+        outbox = promoter.outbox
+        async with self.engine.begin() as connection:
+            await connection.execute(delete(scorer.outbox))
+            rows = await connection.execute(delete(outbox).returning(outbox))
+        for row in sorted(rows, key=lambda row: row.position):
+            if row.topic == "versions":
+                record = msgspec.json.decode(row.value, type=Serving)
+                self._serving[record.agent, record.tenant] = record
+            elif row.topic == "decisions":
+                decision = msgspec.json.decode(row.value, type=Decision)
+                self.decisions[decision.agent].append(decision)
