@@ -10,6 +10,7 @@ from msgspec import Struct
 from rich.console import Group, RenderableType
 
 from trimtab import agentfile
+from trimtab.agentfile.cautions import cautions
 from trimtab.cli import arguments, rendering, session, terminal
 from trimtab.cli.instances import render_instances
 from trimtab.cli.promotions import conclude
@@ -30,9 +31,10 @@ Source = Annotated[
 ]
 
 
-class Checked(Struct):
+class Checked(Struct, omit_defaults=True):
     ok: bool
     problems: list[Problem]
+    warnings: list[Problem] = []
 
 
 @command(app)
@@ -57,14 +59,16 @@ def check(
 ) -> None:
     """Validate an agent file, and guard candidates against it. Needs no stack."""
     candidates = arguments.pairs(candidate, "--candidate")
+    warnings: list[Problem] = []
     try:
         definition, _ = _read(source)
+        warnings += cautions(definition)
         problems = [p for name, file in candidates for p in _guard(definition, name, file)]
     except agentfile.DefinitionError as error:
         problems = list(error.problems)
     except DataError as error:
         problems = [Problem("cases", str(error))]
-    finish(Checked(not problems, problems), _render_check, ok=not problems)
+    finish(Checked(not problems, problems, warnings), _render_check, ok=not problems)
 
 
 @command(app)
@@ -110,9 +114,9 @@ def _guard(definition: Definition, name: str, file: str) -> list[Problem]:
 
 
 def _render_check(checked: Checked) -> RenderableType:
-    if checked.ok:
-        return terminal.text("No problems.", "green")
-    return Group(*(terminal.text(problem.message, "red") for problem in checked.problems))
+    lines = [terminal.text(problem.message, "red") for problem in checked.problems]
+    warnings = (terminal.text(f"Warning: {each.message}", "yellow") for each in checked.warnings)
+    return Group(*(lines or [terminal.text("No problems.", "green")]), *warnings)
 
 
 def _render_status(view: AgentView) -> RenderableType:

@@ -35,6 +35,19 @@ def test_check_passes_a_sound_file_and_names_the_problems_of_others(write, tmp_p
     assert codes(tmp_path / "absent.yaml") == codes(tmp_path) == ["unreadable"]
 
 
+@pytest.mark.parametrize(("matures", "stages"), [("11h", 0), ("12h", 1), ("7d", 2)])
+def test_check_warns_of_a_wait_that_reaches_max_time(write, matures, stages):
+    keys = {
+        "agent": "briefing",
+        "objective": {"success_criteria": "The reader acts.", "optimize_for": "accepted"},
+        "strategies": {"system": {"kind": "prompt", "content": "Write a briefing."}},
+        "verifiers": {"accepted": {"type": "feedback", "matures": matures}},
+    }
+    file = write("agent.yaml", json.dumps(keys))
+    assert len(trimtab_json("check", file).get("warnings", [])) == stages
+    assert trimtab("check", file).output.count("max_time") == stages
+
+
 def test_check_guards_a_candidate(write):
     dropped = write("next.txt", "Write today's briefing for all. Never quote private messages.")
     assert codes(AGENT, "--candidate", f"system={dropped}") == ["variable_dropped"]
