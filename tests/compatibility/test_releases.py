@@ -7,7 +7,7 @@ import asyncpg
 import pytest
 from sqlalchemy import select
 
-from tests.compatibility import files, freeze, frozen, ledger, surfaces
+from tests.compatibility import files, freeze, frozen, ledger, surfaces, transcript
 from tests.support.waiting import eventually
 from trimtab.schemas.catalog import EVENT_TYPES
 from trimtab.sdk import Agent, _cache
@@ -113,3 +113,13 @@ def test_its_ledger_is_migrated_reads_as_it_did_and_goes_on(release, own_loop):
     agent = loop.embed(ledger.NAME, ledger.AGENT)
     eventually(lambda: agent.run(dry_run=True).settings("limits") == {"items": 6})
     eventually(lambda: agent.run(dry_run=True).prompt("system").startswith(ledger.PROVEN))
+
+
+@every_release
+def test_its_commands_keep_their_exit_statuses_and_their_json_fields(release, own_loop):
+    recorded = frozen.read(frozen.find(release, "transcript.json"))
+
+    played = transcript.play(recorded, own_loop(), release / "SKILL.md")
+
+    assert transcript.breaks(recorded, played) == []
+    assert transcript.unplayed(recorded, frozen.read(release / "surfaces/commands.json")) == []

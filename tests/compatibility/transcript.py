@@ -91,7 +91,7 @@ tokens revoke {{0[0][id]}}
 doctor
 dead-letters list
 dead-letters show {{0[0][origin]}}
-dead-letters replay {{0[origin]}}
+dead-letters replay --all
 dead-letters replay
 erase quiz --unit reader
 erase quiz
@@ -111,11 +111,14 @@ def play(lines, loop, skill):
                 continue
             if line.startswith("drift list"):
                 _cause_drift(loop)
+            elif line == "doctor":
+                eventually(lambda: loop.cli("doctor"))
             result = trimtab(*shlex.split(line.format(output)), "--json", env=loop.env)
             output = json.loads(result.stdout or "null")
             # The agent file's schema is a surface of its own.
             fields = {} if line == "schema" else dict(_fields(output))
             transcript[line] = {"status": result.exit_code, "fields": fields}
+            _settle(loop, line, output)
     return transcript
 
 
@@ -149,7 +152,8 @@ def _fields(value, path="$"):
     """Each path with its JSON type. A list's items share a path, and nulls come first."""
     found = [(path, _KINDS.get(type(value), "number"))]
     if isinstance(value, dict):
-        found += (field for key, item in value.items() for field in _fields(item, f"{path}.{key}"))
+        for key, item in value.items():  # A dead letter's origin, as a key, differs each time.
+            found += _fields(item, f"{path}.{'*' if '/' in key else key}")
     elif isinstance(value, list):
         found += (field for item in value for field in _fields(item, f"{path}[]"))
     return sorted(found, key=lambda field: (field[0], field[1] != "null", field[1]))
@@ -178,6 +182,15 @@ def _start(loop):
     loop.start()
     PlainKafka(loop.settings).send("runs", "run", b"not JSON")
     eventually(lambda: loop.cli("dead-letters", "list"))
+
+
+def _settle(loop, line, output):
+    """Waits for what a command set off, so that the next output is the same on any machine."""
+    if line.startswith("propose "):
+        loop.proposal_in(output["proposal"], "waiting")
+    elif line.startswith("feedback "):
+        eventually(lambda: loop.cli("why", ledger.NAME, "limits")["scores"])
+        eventually(lambda: loop.cli("status", ledger.NAME)["instances"])
 
 
 def _cause_drift(loop):
