@@ -91,6 +91,7 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _find_header(head: str, known: Set[str]) -> _Header:
+    """The separator is the one that gives the best header. `csv.Sniffer` fails below a title."""
     declared = _SEPARATOR_LINE.match(head)
     separators = declared[1] if declared else _SEPARATORS
     candidates = [row for each in separators for row in _candidates(head, each, known)]

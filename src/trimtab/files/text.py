@@ -88,8 +88,8 @@ def _read_bytes(path: Path, limit: int) -> bytes:
 def encoding_of(data: bytes) -> str:
     """A codec that keeps any byte-order mark, so that the text encodes to the same bytes.
 
-    These are fixed rules. Statistical detectors (charset-normalizer, chardet) take UTF-8 with one
-    damaged byte for Windows-1252, and so garble every other accent without an error.
+    These are fixed rules, since the detectors misread valid files: charset-normalizer takes short
+    UTF-8 for UTF-16, and chardet misses some UTF-16 and nearly doubles an agent's memory.
     """
     for mark, encoding in _BYTE_ORDER_MARKS:
         if data.startswith(mark):

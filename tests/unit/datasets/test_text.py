@@ -47,6 +47,18 @@ def test_what_is_not_sound_text_is_refused_with_its_cause(saved, content, messag
         read_text(saved(content), limit=999)
 
 
+WORDS = st.sampled_from(["Zoë", "ÅÄÖ", "n°1", "“5 €”", "<meta charset=utf-16>", "\x1b[0m", "MZ"])
+
+
+@given(
+    st.lists(WORDS, min_size=1).map(" ".join),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]),
+)
+def test_any_words_are_read_back_from_any_encoding(saved, words, encoding):
+    text = f"{words},label\n"
+    assert read_text(saved(text.encode(encoding)), limit=99_999) == text
+
+
 def test_the_limit_is_exact_and_holds_for_a_stream_without_end(saved):
     assert read_text(saved("12345"), limit=5) == "12345"
     for path in (saved("123456"), Path("/dev/zero")):
