@@ -14,6 +14,7 @@ from benchmarks.bench.figures import Figure
 from benchmarks.bench.payload import PROMPT
 from benchmarks.bench.rig import Rig
 from tests.support.loop import Loop
+from trimtab.evidence.sequential import Tally
 from trimtab.promoter.advancing import advance_agent
 from trimtab.promoter.core.turn import Occasion
 from trimtab.promoter.handling import new_id
@@ -30,7 +31,7 @@ _NEW_UNITS = 1000
 _LOOKS = 5
 _CANARY = {"steps": ["50%"], "max_runs": 10**9}
 
-# Each run is a unit, a millisecond after the last. The arms score alike, so the canary goes on.
+# Each run is a unit, a millisecond after the last. The arms score alike.
 _FILL = """
 WITH made AS (
     SELECT lpad(n::text, 32, '0') AS id, $1::timestamptz + n * interval '1 ms' AS at, n
@@ -95,6 +96,11 @@ async def _looks(loop: Loop, start: datetime, counted: int) -> list[float]:
             async with engine.begin() as connection:
                 at = start + timedelta(milliseconds=reached)
                 await connection.execute(watermarks.update().values(at=at))
+                # With all its evidence, a canary of equal arms would soon be given up.
+                [lineage] = await agents.lineages(connection, _AGENT)
+                afresh = structs.replace(lineage.experiment, tally=Tally())
+                record = structs.replace(lineage, experiment=afresh)
+                await connection.execute(lineages.update().values(record=record))
             started = time.perf_counter()
             async with engine.begin() as connection:
                 ledger = await Ledger.open(connection, Occasion(at, new_id), _AGENT)

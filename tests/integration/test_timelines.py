@@ -109,6 +109,12 @@ def test_a_crash_is_rolled_back_while_the_objective_is_maturing(timeline):
     assert proposal.note.startswith("The success rate is proven worse")
 
 
+def test_a_version_that_hangs_is_rolled_back_by_its_duration(timeline):
+    latency, quick = {"latency": {"type": "duration", "cap": "10s"}}, Behaviour(0.9, 1, 1)
+    agent = start(timeline, "watch", quick, KILLED, guardrails=latency)
+    assert traffic(agent, 30).note.startswith("latency is proven worse")
+
+
 @pytest.mark.parametrize("announces", [False, True])
 def test_a_good_version_whose_passes_are_slow_is_not_rolled_back(timeline, announces):
     slow = Behaviour(0.7, seconds_to_pass=120)

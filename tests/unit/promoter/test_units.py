@@ -66,6 +66,7 @@ def test_an_agents_own_status_verifier_replaces_the_success_rate():
     ("seen", "known"),
     [
         (run(None, "running", pending=[""]), {}),
+        (run(None, "running", at=START - timedelta(minutes=1), pending=[""]), {"latency": 60}),
         (run(None, pending=["right"]), {"latency": None, SUCCESS.name: 1}),
         (run(None, at=LATER), {SUCCESS.name: 1}),
         (run(1.0, at=LATER), {"right": 1, SUCCESS.name: 1}),
@@ -73,4 +74,5 @@ def test_an_agents_own_status_verifier_replaces_the_success_rate():
     ],
 )
 def test_a_value_is_known_once_it_has_come_or_can_come_no_more(seen, known):
-    assert known_values(seen, Yardstick(AGENT, {}), Cutoffs(AGENT, START, timedelta())) == known
+    cutoffs = Cutoffs(AGENT, START, timedelta())
+    assert known_values(seen, Yardstick(AGENT, {}), cutoffs, candidate=True) == known

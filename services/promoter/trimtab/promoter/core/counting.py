@@ -66,7 +66,8 @@ def look(turn: Turn, exposed: Sequence[Exposed], cutoffs: Cutoffs, *, all_read: 
         gate.look(turn, evidence, as_of)
         return Progress(looks, ahead)
 
-    runs_missing = outlook.skewed and not harm.is_skewed(evidence)
+    # A hold that already doubts the split has nothing to gain from waiting longer.
+    runs_missing = outlook.skewed and not (evidence.verdict == "hold" and harm.is_skewed(evidence))
     wait = max(cutoffs.lag, cutoffs.longest_run if runs_missing else cutoffs.grace)
     if _last_start(turn, as_of) + wait <= cutoffs.watermark:
         gate.look(turn, evidence, as_of)

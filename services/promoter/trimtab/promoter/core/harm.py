@@ -29,7 +29,7 @@ _USUAL_DELAY_QUANTILE = 0.95
 
 
 class Outlook(NamedTuple):
-    """`harm` is evidence to act on now. `skewed` says that an arm is short of units."""
+    """`harm` is evidence to act on now. `skewed` says that an arm is short of reported units."""
 
     harm: Evidence | None
     skewed: bool
@@ -39,20 +39,25 @@ def look_ahead(
     experiment: ExperimentState, ahead: Sequence[Exposed], yardstick: Yardstick, cutoffs: Cutoffs
 ) -> Outlook:
     """What the counted units and those `ahead` of them show together."""
-    rows = [[known_values(run, yardstick, cutoffs) for run in each.runs] for each in ahead]
+    rows = [
+        [known_values(run, yardstick, cutoffs, each.candidate) for run in each.runs]
+        for each in ahead
+    ]
     favoured = _favoured(ahead, rows, yardstick)
-    patience = max(cutoffs.grace, min(_usual_delay(ahead), cutoffs.longest_run))
-    tally, skewed = experiment.tally, False
+    delay = min(_usual_delay(ahead), cutoffs.longest_run)
+    due = sum(each.started_at <= cutoffs.watermark - delay for each in ahead)
+    split = sequential.observe(experiment.tally, (), favoured[:due])
+    skewed = is_skewed(_judge(split, experiment, yardstick))
+    patience = cutoffs.longest_run if skewed else max(cutoffs.grace, delay)
+    tally = experiment.tally
     for start in range(0, len(ahead) or 1, UNITS_PER_LOOK):
         end = min(start + UNITS_PER_LOOK, len(ahead))
         tally = sequential.observe(tally, yardstick.harms, favoured[start:end])
-        # As in a watch, a doubtful split does not shield a harmful canary.
-        proof = sequential.judge(tally, yardstick.harms, stage="watch", alpha=experiment.alpha)
-        skewed = is_skewed(proof)
+        proof = _judge(tally, experiment, yardstick)
         if proof.verdict != "reject":
             continue
         last = ahead[end - 1].started_at if ahead else experiment.counted_until
-        waited = last <= cutoffs.watermark - (cutoffs.longest_run if skewed else patience)
+        waited = last <= cutoffs.watermark - patience
         if waited or _survives_unreported_runs(proof, tally, yardstick.harms):
             known = [
                 each.unit(values, yardstick)
@@ -64,6 +69,11 @@ def look_ahead(
 
 def is_skewed(evidence: Evidence) -> bool:
     return any(flag.code == "split" for flag in evidence.flags)
+
+
+def _judge(tally: Tally, experiment: ExperimentState, yardstick: Yardstick) -> Evidence:
+    # By a watch's rules, under which a doubtful split does not shield a harmful version.
+    return sequential.judge(tally, yardstick.harms, stage="watch", alpha=experiment.alpha)
 
 
 def _favoured(
@@ -130,7 +140,7 @@ def _report(
 ) -> Evidence:
     """The proof, beside the means of the values that are known."""
     tally = sequential.observe(experiment.tally, yardstick.harms, known)
-    seen = sequential.judge(tally, yardstick.harms, stage="watch", alpha=experiment.alpha)
+    seen = _judge(tally, experiment, yardstick)
     hidden = {SUCCESS.name} - {flag.verifier for flag in proof.flags}
     reason = proof.reason
     if any(a.values != b.values for a, b in zip(known, favoured, strict=True)):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from trimtab.evidence.measure import Measure
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.quantities import duration, fraction
-from trimtab.schemas.verifiers import StatusVerifier
+from trimtab.schemas.verifiers import DurationVerifier, StatusVerifier
 
 SUCCESS = Measure("The success rate", "higher", 0.0, 1.0)
 """The share of runs that succeed. Its name cannot be a verifier's."""
@@ -60,6 +60,16 @@ class Yardstick:
 
     def matures(self, name: str) -> timedelta:
         return duration(self._verifiers[name].matures)
+
+    def outlasted(self, elapsed: timedelta) -> dict[str, float]:
+        """The values of a run that is still open after this long: a duration past its cap."""
+        return {
+            name: verifier.bounds[1]
+            for name, verifier in self._verifiers.items()
+            if isinstance(verifier, DurationVerifier)
+            and verifier.better == "lower"
+            and elapsed >= duration(verifier.cap)
+        }
 
     def skipping(self, run_id: str) -> frozenset[str]:
         """The verifiers whose sample leaves this live run out."""

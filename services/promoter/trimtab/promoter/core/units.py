@@ -63,10 +63,14 @@ def matured(exposed: Iterable[Exposed], yardstick: Yardstick, cutoffs: Cutoffs) 
     return units
 
 
-def known_values(run: UnitRun, yardstick: Yardstick, cutoffs: Cutoffs) -> Values:
-    """A run's values so far. A measure whose score may still come is left out."""
+def known_values(run: UnitRun, yardstick: Yardstick, cutoffs: Cutoffs, candidate: bool) -> Values:
+    """A run's values so far. A measure whose score may still come is left out.
+
+    A candidate that hangs is seen by its duration. An open run of the control stays unknown, and
+    so is read as no better than that.
+    """
     if run.outcome.status == "running" and run.pending:
-        return {}
+        return yardstick.outlasted(cutoffs.known_by - run.settled_at) if candidate else {}
     values = yardstick.values(run.outcome, yardstick.harms)
     if run.outcome.status != "succeeded":
         return values
