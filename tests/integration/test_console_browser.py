@@ -1,11 +1,14 @@
 """The pages, in Chromium."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import Chromium
 from tests.support.console import BRIEFER, PROMPT, echoing, issue
 from tests.support.waiting import eventually
+from trimtab import agentfile
 
 MARKUP = "</textarea></title><script>document.title='ran'</script><img src=x><b id=injected>x</b>"
 
@@ -131,6 +134,42 @@ def test_an_edit_replaces_its_proposal_and_is_rejected_only_with_a_reason(loop, 
 
     assert "resubmitted it as version 3" in loop.proposal_in(original, "rejected")["note"]
     assert loop.cli("versions", name)[-1]["content"] == edited
+
+
+def test_a_prompt_of_messages_is_proposed_edited_served_and_exported(loop, name, visit):
+    def messages(rule):
+        return [{"role": "system", "content": rule}, {"role": "user", "content": "<{{input}}>"}]
+
+    prompt = {"kind": "prompt", "content": messages("Route it well."), "variables": {"input": {}}}
+    model = {"name": name, "prompt": "system", "choices": ["billing", "shipping"]}
+    file = loop.agent_file(name, {"model": model, "strategies": {"system": prompt}})
+    loop.claude.script(name, {"value": "billing"})
+    loop.cli("apply", file)
+    original = loop.propose(name, "system", messages("Route it fast."))
+    loop.proposal_in(original, "waiting")
+    edited = messages("Route it with care.")
+
+    @visit
+    def _(page):
+        page.goto(f"/proposals/{original}")
+        expect(page.locator("#change ins")).to_contain_text("fast")
+        page.get_by_text("Edit and resubmit").click()
+        page.get_by_label("Content, as JSON").fill(json.dumps(edited))
+        page.get_by_role("button", name="Resubmit").click()
+        expect(page.locator("#heading")).to_contain_text("v1 → v3")
+
+    [waits] = eventually(lambda: loop.cli("proposals", "list", name))
+    loop.proposal_in(waits["id"], "waiting")
+    loop.cli("approve", waits["id"], "--activate")
+
+    def served():
+        assert loop.cli("run", name, "A fee?")["output"] == "billing"
+        return loop.claude.asked(name)[-1].system == "Route it with care."
+
+    eventually(served)
+    assert loop.claude.asked(name)[-1].body["messages"] == [{"role": "user", "content": "<A fee?>"}]
+    loop.cli("export", file)
+    assert agentfile.load(file).strategies["system"].content == edited
 
 
 def test_a_run_takes_feedback_and_joins_the_cases(loop, name, visit):

@@ -11,6 +11,7 @@ from trimtab.settings.providers import SchemaSupport
 Schema = dict[str, Any]
 
 _WRAPPER = "value"
+_TYPED = {"type", "enum", "const", "anyOf", "$ref"}
 _STRICT = {"type", "enum", "const", "$ref", "description", "title"}
 _SHAPES = {"properties", "required", "additionalProperties", "items", "anyOf", "$defs"}
 _UNENFORCED = {"allOf", "oneOf", "not", "if", "prefixItems", "definitions", "$dynamicRef"}
@@ -68,8 +69,7 @@ def strict(schema: Schema) -> Schema:
     elif hints := {k: v for k, v in schema.items() if k not in _STRICT | _SHAPES and k[0] != "$"}:
         text = msgspec.json.encode(hints).decode()
         result["description"] = f"{schema.get('description', '')} {text}".strip()
-    literals = [schema["const"]] if "const" in schema else schema.get("enum", ())
-    if types := sorted({_TYPES.get(type(literal), "object") for literal in literals}):
+    if types := sorted({_TYPES.get(type(literal), "object") for literal in _literals(schema)}):
         result.setdefault("type", types if len(types) > 1 else types[0])
     if "properties" in schema:
         required = schema.get("required", ())
@@ -105,7 +105,7 @@ def _enforceable(schema: Any) -> bool:
         *([schema.get("items")] if "array" in types else ()),
     ]
     return (
-        bool({"type", "enum", "const", "anyOf", "$ref"} & schema.keys())
+        not _TYPED.isdisjoint(schema)
         and schema.get("$ref", "#/$defs/").startswith("#/$defs/")
         and not ("object" in types and "properties" not in schema)
         and not isinstance(schema.get("additionalProperties"), dict)
@@ -129,7 +129,12 @@ def _without_nulls(value: Any, schemas: list[Any], root: Schema) -> Any:
 
 
 def _takes_null(schema: Schema) -> bool:
-    return "null" in schema.get("type", ()) or None in schema.get("enum", ()) or not schema
+    literals = _literals(schema)
+    return None in literals or "null" in schema.get("type", ()) or _TYPED.isdisjoint(schema)
+
+
+def _literals(schema: Schema) -> list[Any]:
+    return [schema["const"]] if "const" in schema else list(schema.get("enum", ()))
 
 
 def _branches(schemas: list[Any], root: Schema, seen: set[int]) -> Iterator[Schema]:

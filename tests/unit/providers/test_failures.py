@@ -208,3 +208,13 @@ async def test_tokens_that_a_server_leaves_out_still_count(model, server, usage)
     server.script("m", Answer({"choices": [choice], "usage": usage}))
 
     assert (await model.ask("Hi")).tokens > 1000
+
+
+@pytest.mark.parametrize("key", ["a-secret\nand-more", "a-secret\u200b"])
+async def test_a_key_that_no_header_can_hold_is_refused_and_not_shown(model, monkeypatch, key):
+    monkeypatch.setenv(KEY_VARIABLE, key)
+
+    error = await failure(model.ask("Hi"))
+
+    assert (error.failure, KEY_VARIABLE in str(error)) == ("rejected", True)
+    assert "a-secret" not in str(error)

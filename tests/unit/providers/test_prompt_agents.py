@@ -202,3 +202,12 @@ def test_any_value_comes_back_whole_from_its_strict_form(example):
 
     assert first_fault(schemas.strict(form.sent), reply) is None
     assert form.restore(reply) == value
+
+
+@pytest.mark.parametrize(
+    ("api", "note"), [("ollama", {"title": "Any"}), ("openai", {"const": None})]
+)
+async def test_a_null_that_the_schema_allows_is_kept(output_of, api, note):
+    schema = {"type": "object", "properties": {"note": note}, "required": ["note"]}
+
+    assert await output_of(prompt_agent(schema=schema), {"note": None}, api=api) == {"note": None}

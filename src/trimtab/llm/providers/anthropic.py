@@ -1,7 +1,6 @@
 """Anthropic's Messages API, which Bedrock and Vertex also speak."""
 
 import json
-import os
 from typing import Any
 
 import anthropic
@@ -15,7 +14,6 @@ from trimtab.llm.providers.protocol import Provider, Request
 from trimtab.schemas.models import Reply
 from trimtab.schemas.runs import Usage
 from trimtab.settings import ModelProvider
-from trimtab.settings.sources import read_secret
 
 _HOSTED = "https://api.anthropic.com"
 _SPEND_LIMIT = "enforced_spend_limit_reached"
@@ -29,7 +27,7 @@ def connect(settings: ModelProvider) -> Provider:
 
 def connect_from_environment(settings: ModelProvider) -> Provider:
     """Claude where the operator names no default, by whatever credentials the SDK finds."""
-    key = read_secret("ANTHROPIC_API_KEY_FILE", os.environ)
+    key = protocol.key_in("ANTHROPIC_API_KEY")
     options = client_options(settings)
     del options["default_headers"]
     try:

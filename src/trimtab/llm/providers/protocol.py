@@ -52,9 +52,16 @@ def read_key(settings: ModelProvider) -> str | None:
     """The key in the provider's own variable, or None if it names no variable."""
     if not (variable := settings.key_variable):
         return None
-    if key := read_secret(f"{variable}_FILE", os.environ) or os.environ.get(variable, "").strip():
+    if key := key_in(variable):
         return key
     raise missing_key(variable)
+
+
+def key_in(variable: str) -> str | None:
+    key = (read_secret(f"{variable}_FILE", os.environ) or os.environ.get(variable, "")).strip()
+    if not (key.isascii() and key.isprintable()):  # An HTTP client's error would quote it.
+        raise ModelError("rejected", f"{variable} holds a line break or a stray character.")
+    return key or None
 
 
 def missing_key(variable: str) -> ModelError:

@@ -1,0 +1,39 @@
+"""An SDK is imported on its provider's first use, which takes seconds."""
+
+import asyncio
+import time
+from datetime import UTC, datetime
+
+from trimtab import agentfile
+from trimtab.llm import MemoryAccount, Models, Providers
+from trimtab.llm.providers import anthropic
+from trimtab.plugins import Graded, Observation
+from trimtab.schemas.models import Reply
+from trimtab.schemas.runs import Run, Usage
+from trimtab.scorer.lanes import Lanes
+from trimtab.settings import Settings
+
+
+class Instant:
+    """It never yields to the event loop, so only its loading can miss a deadline."""
+
+    async def send(self, request):
+        text = '{"explanation": "Kind.", "score": 1}'
+        return Reply(text=text, model="m", usage=Usage(), stop_reason="end_turn")
+
+
+async def test_loading_a_provider_does_not_count_against_a_judges_deadline(monkeypatch):
+    monkeypatch.setattr(
+        anthropic, "connect_from_environment", lambda _: time.sleep(0.2) or Instant()
+    )
+    judge = {"type": "judge", "rubric": "Is it kind?", "timeout": "50ms"}
+    definition = agentfile.from_mapping({"agent": "a", "verifiers": {"kind": judge}})
+    now = datetime.now(UTC)
+    run = Run(id="1", agent="a", status="succeeded", started_at=now, ended_at=now, output="Thanks.")
+    lanes = Lanes(None, Models(Providers(Settings()), MemoryAccount()))
+
+    outcome = await lanes._verify(
+        definition, definition.verifiers["kind"], Observation(run=run), asyncio.Semaphore()
+    )
+
+    assert outcome == Graded(1, "Kind.")
