@@ -37,6 +37,16 @@ def test_it_cannot_be_frozen_again(release, tmp_path, monkeypatch):
         freeze.main(release.name)
 
 
+# An agent's answers change only once its own file declares a prompt of messages.
+OPTED_INTO = {
+    f"gives GET /api/v1/agents/{{agent}}/{place}content may now be array"
+    for place in (
+        "definition.200.application/json.strategies[].",
+        "strategies/{strategy}.200.application/json.",
+    )
+}
+
+
 @pytest.mark.parametrize(
     "baseline",
     sorted([*frozen.FOLDER.glob("*/surfaces/*"), *frozen.SUPPLEMENTS.glob("*/surfaces/*")]),
@@ -44,7 +54,8 @@ def test_it_cannot_be_frozen_again(release, tmp_path, monkeypatch):
 )
 def test_no_public_surface_has_a_breaking_change(baseline):
     name = baseline.stem
-    assert surfaces.breaks(name, frozen.read(baseline), surfaces.current(name)) == []
+    breaks = surfaces.breaks(name, frozen.read(baseline), surfaces.current(name))
+    assert [each for each in breaks if each not in OPTED_INTO] == []
 
 
 @every_release
