@@ -188,6 +188,12 @@ def _settle(loop, line, output):
     """Waits for what a command set off, so that the next output is the same on any machine."""
     if line.startswith("propose "):
         loop.proposal_in(output["proposal"], "waiting")
+    elif "--canary" in line:
+        for number in range(4):
+            loop.cli("run", ledger.NAME, 0, "--id", f"live-{number}")
+            loop.cli("feedback", f"live-{number}", "expected", "yes", "--agent", ledger.NAME)
+        show = "proposals", "show", output["proposal"]
+        eventually(lambda: loop.cli(*show)["proposal"]["evidence"].get("canary"))
     elif line.startswith("feedback "):
         eventually(lambda: loop.cli("why", ledger.NAME, "limits")["scores"])
         eventually(lambda: loop.cli("status", ledger.NAME)["instances"])
