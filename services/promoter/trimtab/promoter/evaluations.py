@@ -32,6 +32,7 @@ from trimtab.store.tables.scorer import runs
 
 _MOST_CASES_PER_TASK = 100
 _CONTENT_BYTES_PER_CASE = 2000
+_CASES_PER_PROMPT_TASK = 20
 ARMS: tuple[Arm, Arm] = ("control", "candidate")
 
 
@@ -66,7 +67,7 @@ async def start(
 ) -> None:
     """Fix the cases, and queue them for the executors on both versions."""
     state = await record(ledger, definition, evaluation_id, versions, cases, requested_by)
-    await ledger.publish(_tasks(state, versions, cases))
+    await ledger.publish(_tasks(definition, state, versions, cases))
 
 
 async def record(
@@ -122,7 +123,10 @@ def _finished_runs(state: EvaluationState) -> list[ColumnElement[bool]]:
 
 
 def _tasks(
-    state: EvaluationState, versions: tuple[Version, Version], cases: Sequence[Case]
+    definition: Definition,
+    state: EvaluationState,
+    versions: tuple[Version, Version],
+    cases: Sequence[Case],
 ) -> Iterator[EvaluationTask]:
     questions = (Question(id=case.id, input=case.input, variables=case.variables) for case in cases)
     room = limits.EVENT_BYTES - limits.CONTENT_BYTES - 4096
@@ -130,6 +134,9 @@ def _tasks(
     # hits both. Only content that is costly to repeat is shared among more cases.
     size = max(len(msgspec.json.encode(version.content)) for version in versions)
     count = min(_MOST_CASES_PER_TASK, 1 + size // _CONTENT_BYTES_PER_CASE)
+    if definition.model_use.prompt:
+        # Its unanswered runs are left out, and a model's server caches the last prompt.
+        count = max(count, _CASES_PER_PROMPT_TASK)
     for number, piece in enumerate(pack(questions, size=room, count=count)):
         # The arms take turns to go first, so that neither always finds the caches warm.
         for index in (number % 2, 1 - number % 2):
