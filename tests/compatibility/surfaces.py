@@ -16,7 +16,7 @@ from trimtab.console import openapi as console_api
 from trimtab.control.operations import OPERATIONS
 from trimtab.gateway import openapi as gateway_api
 from trimtab.schemas import contract, learners
-from trimtab.schemas.claude import AnalystSettings
+from trimtab.schemas.learners import AnalystSettings
 from trimtab.schemas.routing import Routing
 from trimtab.schemas.skills import Skill
 from trimtab.settings import Settings

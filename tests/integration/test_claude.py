@@ -20,6 +20,7 @@ from trimtab.llm.accounts import Hold
 from trimtab.schemas.verifiers import JudgeVerifier
 from trimtab.store import tables
 from trimtab.store.engine import open_ledger
+from trimtab.strategies import worked_examples
 
 EXAMPLES_MODEL = "claude-sonnet-5-6"
 PARENT = f"00-{'ab' * 16}-{'cd' * 8}-01"
@@ -42,13 +43,74 @@ def test_the_prompt_example_goes_from_runs_to_an_activated_version(loop, name):
     proposal = triage.kept_proposal(loop, name)
     assert loop.cli("run", name, "I forgot my password")["output"] == "account"
     assert len(proposal["source_runs"]) == len(triage.MESSAGES)
-    assert {"works", "fails", "edit", "screening"} <= {f["kind"] for f in proposal["findings"]}
+    assert [f["kind"] for f in proposal["findings"]] == ["failure group", "note", "screening"]
+    assert proposal["findings"][-1]["text"].startswith("Screened, the best of 1: +1.00")
     contrasts = {c["verifier"]: c for c in proposal["evidence"]["eval"]["contrasts"]}
     assert (contrasts["right"]["control"], contrasts["right"]["candidate"]) == (0, 1)
     judged = contrasts["harmless"]
     assert judged["control_coverage"] == judged["candidate_coverage"] == 1, "pairs are not sampled"
     [question] = loop.claude.asked(name, "analyst")
     assert not any(case in question.user for case, _ in triage.CASES)
+
+    triage.send_traffic(loop, name, triage.MESSAGES[:8])
+
+    def shrunk():
+        [change] = loop.cli("why", name)["failure_groups"]
+        assert change["after"] == {"count": 0, "runs": 8}
+        return change
+
+    change = eventually(shrunk)
+    assert (change["before"], change["trend"]) == ({"count": 24, "runs": 24}, "falling")
+    [group] = loop.cli("failures", name)
+    assert (group["id"], group["count"], group["runs"]) == (change["group"], 24, 32)
+    assert (group["kind"], group["trend"], len(group["examples"])) == ("format", "falling", 5)
+    assert "shrank" in loop.screen("why", name)
+    assert "not in the form" in loop.screen("failures", name)
+
+
+def test_an_agent_with_its_own_code_is_screened_by_its_executor_and_examples_are_erasable(
+    loop, name
+):
+    loop.claude.script(name, triage.model(["Think it over.", triage.RULE]))
+    keys = triage.keys() | {"claude": {"model": name}, "entrypoint": "tests.support.triage:handle"}
+    keys["strategies"]["system"]["examples_from_runs"] = True
+    del keys["verifiers"]["harmless"]
+    loop.apply(name, keys)
+
+    triage.send_traffic(loop, name)
+
+    proposal = triage.kept_proposal(loop, name)
+    assert proposal["findings"][-1]["text"].startswith("Screened, the best of 3: +1.00")
+    content = loop.cli("why", name)["version"]["content"]
+    assert triage.RULE in content
+    assert "Think it over." not in content
+    example, other = sorted(worked_examples.runs_in(content))
+    replays = "SELECT unit, has_content, live FROM runs WHERE agent = $1 AND evaluation LIKE 'scr%'"
+    screened = loop.sql(replays, name)[0]["unit"]
+    assert screened not in (example, other)
+
+    for run in (example, screened):
+        loop.cli("erase", name, "--unit", run)
+
+    assert worked_examples.runs_in(loop.cli("why", name)["version"]["content"]) == {other}
+    for replay in loop.sql(replays, name):
+        assert (replay["has_content"], replay["live"]) == (replay["unit"] != screened, False)
+
+
+def test_with_no_executor_running_the_proposal_says_that_it_is_unscreened(loop, name):
+    loop.claude.script(name, triage.model())
+    keys = triage.keys() | {"claude": {"model": name}, "entrypoint": "not_allowed:handle"}
+    del keys["verifiers"]["harmless"], keys["evaluation"]["cases"]
+    loop.apply(name, keys)
+    agent = loop.embed(name, keys)
+
+    for message, team in triage.MESSAGES:
+        with agent.run(input=message) as run:
+            run.output = triage.routed(run.prompt("system"), message)
+        agent.feedback(run.id, "expected", team)
+
+    proposal = loop.proposal_in(triage.last_lesson(loop, name)["proposal"], "evaluating")
+    assert proposal["findings"][-1]["text"] == "Unscreened. No executor is running for the agent."
 
 
 def test_gepa_as_a_users_learner_goes_through_the_same_gate(loop, name):
@@ -67,7 +129,7 @@ def test_gepa_as_a_users_learner_goes_through_the_same_gate(loop, name):
 
 
 def test_an_analysts_cut_off_reply_is_recorded_and_counted_and_proposes_nothing(loop, name):
-    loop.claude.script(name, triage.model(says('{"works": ["It', stop="max_tokens")))
+    loop.claude.script(name, triage.model([cut := says("It", stop="max_tokens")], [cut]))
     loop.apply(name, triage.keys(model=name))
 
     triage.send_traffic(loop, name)
@@ -77,8 +139,8 @@ def test_an_analysts_cut_off_reply_is_recorded_and_counted_and_proposes_nothing(
     assert lesson["proposal"] is None
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     metrics = direct.open(f"{loop.services.address('learner')}/metrics").read().decode()
-    assert f'calls_total{{agent="{name}",outcome="cut_off",purpose="analyst"}} 1.0' in metrics
-    assert f'tokens_total{{agent="{name}",direction="input",purpose="analyst"}} 100.0' in metrics
+    assert f'calls_total{{agent="{name}",outcome="cut_off",purpose="analyst"}} 2.0' in metrics
+    assert f'tokens_total{{agent="{name}",direction="input",purpose="analyst"}} 200.0' in metrics
 
 
 def test_an_outage_during_the_parents_turn_does_not_promote_the_candidate(loop, name):
@@ -141,7 +203,7 @@ def test_a_task_is_paid_for_once_and_the_budget_outlives_its_executor(own_loop, 
 def test_services_and_replicas_share_one_budget_and_keep_the_first_reply(loop, name):
     async def race():
         async with open_ledger(loop.settings) as engine:
-            both = [LedgerAccount(engine, t.claude) for t in (tables.learner, tables.scorer)]
+            both = [LedgerAccount(engine, t.models) for t in (tables.learner, tables.scorer)]
             hold = Hold(name, date(2026, 1, 1), 100)
             granted = await asyncio.gather(*(a.reserve(hold, 550) for a in both * 6))
             assert sum(granted) == 5
@@ -149,7 +211,7 @@ def test_services_and_replicas_share_one_budget_and_keep_the_first_reply(loop, n
             assert await both[1].reserve(hold, 550)
             assert await both[1].reserve(Hold(name, date(2026, 1, 2), 550), 550)
             assert [await both[0].keep(name, text) for text in "ab"] == ["a", "a"]
-            assert await LedgerAccount(engine, tables.learner.claude).recall(name) == "a"
+            assert await LedgerAccount(engine, tables.learner.models).recall(name) == "a"
 
     asyncio.run(race())
 

@@ -42,10 +42,12 @@ class Asked:
 
     @property
     def role(self):
-        """Who is asking, told by the shape of the answer that they want."""
+        """Who is asking, told by their instructions or the shape of the answer that they want."""
         schema = self.body.get("output_config", {}).get("format", {}).get("schema", {})
         fields = schema.get("properties", {})
-        return "analyst" if "candidates" in fields else "judge" if "score" in fields else "agent"
+        if "edits" in fields or str(self.system).startswith("You help to write instructions"):
+            return "analyst"
+        return "judge" if "score" in fields else "agent"
 
 
 @dataclass(frozen=True)
@@ -91,25 +93,6 @@ def uses(*calls, **options):
 def fails(status, kind, *, retry_after=0.01, message="Scripted.", **more):
     body = {"type": "error", "error": {"type": kind, "message": message, **more}}
     return Answer(body, status, {"retry-after": str(retry_after), "request-id": "req_1"})
-
-
-def analysis(*candidates, advice=()):
-    """The analyst's reply. A candidate is a list of (find, replace)."""
-    return {
-        "works": ["Short answers are understood."],
-        "fails": ["The format varies."],
-        "opportunities": ["Fix the format."],
-        "reasoning": "The failures share a format.",
-        "variable_advice": list(advice),
-        "candidates": [
-            {
-                "summary": f"Candidate {number}",
-                "confidence": 0.9,
-                "edits": [{"find": a, "replace": b, "reason": "It should help."} for a, b in edits],
-            }
-            for number, edits in enumerate(candidates, 1)
-        ],
-    }
 
 
 class MessagesServer(ThreadingHTTPServer):

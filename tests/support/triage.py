@@ -4,7 +4,6 @@ import csv
 
 import yaml
 
-from tests.support.claude import analysis
 from tests.support.loop import ROOT
 from tests.support.waiting import eventually
 
@@ -30,17 +29,38 @@ def keys(example="prompt", **claude):
     return found
 
 
-def model(*analyses):
-    """It knows each team, and is brief only if told to be. As analyst it gives these in turn."""
-    waiting = list(analyses) or [analysis([("", RULE)])]
+def revision(*edits, advice=""):
+    """The analyst's structured reply. An edit is (find, replace)."""
+    return {
+        "cause": "The prompt leaves the format open.",
+        "edits": [{"find": a, "replace": b, "reason": "It should help."} for a, b in edits],
+        "confidence": 0.9,
+        "variable_advice": advice,
+    }
+
+
+def routed(system, message):
+    """The agent knows each team, and is brief only if told to be."""
+    team = dict(MESSAGES + CASES).get(message, "billing")
+    return team if RULE in system else f"That is one for {team}."
+
+
+def handle(run):
+    """The same agent, as code of its own."""
+    return routed(run.prompt("system"), run.input)
+
+
+def model(notes=(RULE,), revisions=None):
+    """As analyst, it gives its notes and its revisions in turn, and the last of each for ever."""
+    notes, revisions = list(notes), list(revisions or [revision()])
 
     def answer(asked):
         if asked.role == "analyst":
+            waiting = revisions if "output_config" in asked.body else notes
             return waiting.pop(0) if len(waiting) > 1 else waiting[0]
         if asked.role == "judge":
             return {"explanation": "It promises nothing.", "score": 1}
-        team = dict(MESSAGES + CASES).get(asked.user, "billing")
-        return team if RULE in asked.system else f"That is one for {team}."
+        return routed(asked.system, asked.user)
 
     return answer
 

@@ -61,7 +61,9 @@ _REPORTERS = (*_AGENTS, "gateway", "scorer", "promoter")
 _SERVICES = ("executor", "scorer", "learner", "promoter")
 _PEOPLE = ("cli", "console")
 
-TASKS = Topic("tasks.{agent}", "task id", ("callers", "promoter", *_PEOPLE), ("executor",))
+TASKS = Topic(
+    "tasks.{agent}", "task id", ("callers", "promoter", "learner", *_PEOPLE), ("executor",)
+)
 RUNS = Topic("runs", "run id", _REPORTERS, ("scorer",))
 TRACES = Topic("traces", "run id", _REPORTERS, ("scorer",), default_type="trimtab.trace")
 FEEDBACK = Topic("feedback", "run id", (*_AGENTS, "gateway", *_PEOPLE), ("scorer",))

@@ -27,23 +27,6 @@ class ClaudeUse(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The most that trimtab spends for this agent in one UTC day."""
 
 
-class AnalystSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The analyst reads up to `runs` runs, cut to `sample_tokens` in all.
-
-    It drafts up to `candidates` in each of `rounds`, screens them on `development_runs` other
-    runs, and stops early rather than pass `tokens` in one lesson.
-    """
-
-    runs: Annotated[int, Meta(ge=1, le=500)] = 50
-    sample_tokens: Annotated[int, Meta(ge=500, le=500_000)] = 30_000
-    candidates: Annotated[int, Meta(ge=1, le=8)] = 3
-    rounds: Annotated[int, Meta(ge=1, le=8)] = 2
-    development_runs: Annotated[int, Meta(ge=0, le=200)] = 16
-    tokens: Tokens = 300_000
-    max_tokens: ReplyTokens = 8192
-    model: Label | None = None
-
-
 class Reply(Struct, frozen=True, kw_only=True):
     """What a model answered, without its thinking."""
 

@@ -131,7 +131,7 @@ class Strategy(_Section, frozen=True, kw_only=True):
     protected: tuple[Text, ...] = ()
     """Text that every version must hold."""
     examples_from_runs: bool = False
-    """Lets a routing table hold redacted examples from runs."""
+    """Lets a routing table or a prompt hold redacted examples from runs."""
     verifier: Name | None = None
     """The verifier whose fields it holds; by default, its namesake."""
     agrees_with: Name | None = None

@@ -1,12 +1,33 @@
-"""The settings of the learners that need no model."""
+"""The settings of the built-in learners."""
 
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from trimtab.schemas.fields import Name
+from trimtab.schemas.fields import Label, Name
+from trimtab.schemas.models import ReplyTokens, Tokens
 
 Runs = Annotated[int, Meta(ge=1, le=20_000)]
+
+
+class AnalystSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The analyst reads up to `runs` runs, cut to `sample_tokens` in all.
+
+    In each of `rounds` it makes up to `candidates` drafts for the largest `groups`, and screens
+    them on `development_runs` other runs. A prompt's notes have at most `note_words`, and a lesson
+    stops early rather than pass `tokens`.
+    """
+
+    runs: Annotated[int, Meta(ge=1, le=500)] = 50
+    sample_tokens: Annotated[int, Meta(ge=500, le=500_000)] = 30_000
+    groups: Annotated[int, Meta(ge=1, le=50)] = 8
+    note_words: Annotated[int, Meta(ge=60, le=5_000)] = 400
+    candidates: Annotated[int, Meta(ge=1, le=8)] = 3
+    rounds: Annotated[int, Meta(ge=1, le=8)] = 2
+    development_runs: Annotated[int, Meta(ge=0, le=200)] = 16
+    tokens: Tokens = 300_000
+    max_tokens: ReplyTokens = 8192
+    model: Label | None = None
 
 
 class ExampleSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

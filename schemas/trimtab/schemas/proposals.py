@@ -12,11 +12,15 @@ from trimtab.schemas.hashing import digest
 ProposalStatus = Literal["open", "accepted", "rejected", "superseded"]
 
 
-class Finding(Struct, frozen=True, kw_only=True):
-    """One point of a learner's analysis, shown to the approver."""
+class Finding(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One point of a learner's analysis, shown to the approver.
+
+    `group` is the id of a failure group that the candidate is for.
+    """
 
     kind: Label
     text: str
+    group: Id | None = None
 
 
 class Candidate(Struct, frozen=True, kw_only=True):

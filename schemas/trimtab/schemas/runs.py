@@ -20,6 +20,9 @@ from trimtab.schemas.fields import (
 
 Status = Literal["running", "succeeded", "failed", "abandoned"]
 
+SCREENING = "screening/"
+"""Begins the id of an analyst's evaluation, in which a case's id is that of a live run."""
+
 
 class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Tokens that were read from a cache, or written to one, are part of `input_tokens`."""
@@ -125,6 +128,12 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def audition(self) -> Audition | None:
         return self.trial.audition if self.trial else None
+
+    @property
+    def replay_of(self) -> str | None:
+        """The live run that this one makes again, to screen a draft."""
+        screening = self.trial and self.trial.evaluation.startswith(SCREENING)
+        return self.trial.case if self.trial and screening else None
 
     @property
     def versions(self) -> dict[str, int]:

@@ -52,3 +52,8 @@ class EvaluationTask(Struct, frozen=True, kw_only=True):
 def trial_run_id(evaluation: str, arm: Arm, case: str) -> str:
     """The id of the run of one case on one arm, the same however often its task is delivered."""
     return digest([evaluation, arm, case])
+
+
+def executor_group(agent: str) -> str:
+    """The consumer group of an agent's executors, without the prefix."""
+    return f"executor.{agent}"

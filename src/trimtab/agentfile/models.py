@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import msgspec
 
-from trimtab.schemas.claude import AnalystSettings, ClaudeUse
+from trimtab.schemas.claude import ClaudeUse
 from trimtab.schemas.definition import Definition
+from trimtab.schemas.learners import AnalystSettings
 from trimtab.schemas.models import ModelUse
 from trimtab.schemas.quantities import fraction
 from trimtab.schemas.verifiers import JudgeVerifier

@@ -145,8 +145,8 @@ def _strategy(strategy: Strategy) -> Iterator[Problem]:
         yield Problem(problem.code, problem.message, ("content",))
     if strategy.variables and strategy.kind != "prompt":
         yield Problem("invalid", "declares variables, which only a prompt has.", ("variables",))
-    if strategy.examples_from_runs and strategy.kind != "routing":
-        message = "may not hold examples from runs: only a routing strategy can."
+    if strategy.examples_from_runs and strategy.kind not in ("routing", "prompt"):
+        message = "may not hold examples from runs: only a routing table or a prompt can."
         yield Problem("invalid", message, ("examples_from_runs",))
 
 

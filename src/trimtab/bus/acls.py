@@ -64,6 +64,8 @@ def acls(role: str, prefix: str, agents: Sequence[str] = ()) -> list[Acl]:
         found += on("topic", name, *operations)
     for group in ("executor.{agent}",) if role == "executor" else _GROUPS.get(role, ()):
         found += on("group", group, "Read")
+    if role == "learner":  # Its analyst asks whether an executor is there to screen a draft.
+        found += on("group", "executor.{agent}", "Describe")
     return found
 
 

@@ -8,7 +8,7 @@ TASKS = {
     "Get started": "demo init up status down",
     "Define an agent": "check apply export schema",
     "Run it and give feedback": "run feedback runs",
-    "Find improvements": "learn propose eval skills",
+    "Find improvements": "failures learn propose eval skills",
     "Review and release": "proposals approve reject activate canary rollback freeze unfreeze",
     "See what changed": "versions diff why decisions drift",
     "Try your own files": "data gate",

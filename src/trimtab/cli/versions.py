@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from rich.console import RenderableType
 
-from trimtab.cli import arguments, rendering, session, terminal
+from trimtab.cli import arguments, failures, rendering, session, terminal
 from trimtab.cli.session import command, finish
 from trimtab.control.operation import collect
 from trimtab.control.operations import versions
@@ -106,4 +106,5 @@ def _render_why(why: Why) -> RenderableType:
         ("Evidence", rendering.evidence(why.evidence)),
         ("Decisions", rendering.decisions(why.decisions)),
         ("Live scores", rendering.standings([*why.parent_scores, *why.scores])),
+        ("Failure groups", failures.render_changes(why.failure_groups)),
     )

@@ -7,11 +7,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.control import lookup, views
 from trimtab.control.comparisons import comparisons
-from trimtab.evidence import budget
+from trimtab.evidence import budget, incidence
 from trimtab.schemas.proposals import Proposal
 from trimtab.schemas.runs import Run
 from trimtab.schemas.versions import Version
-from trimtab.store import agents, instances, proposals, runs, windows
+from trimtab.store import agents, failures, instances, proposals, runs, windows
 from trimtab.store.agents import LineageKey
 from trimtab.store.records import AgentState
 from trimtab.store.scope import Scope
@@ -34,7 +34,7 @@ async def run_views(
             versions=seen.run.versions,
             scores=seen.scores,
             comparison=comparison,
-            feedback=seen.feedback,
+            feedback=() if seen.run.replay_of else seen.feedback,
             steps=seen.steps,
             record=seen.run,
         )
@@ -85,7 +85,29 @@ async def why(connection: AsyncConnection, version: Version) -> views.Why:
         decisions=await proposals.decisions(connection, version=(key, version.number)),
         scores=[standing for standing in standings if standing.version == version.number],
         parent_scores=[standing for standing in standings if standing.version == version.parent],
+        failure_groups=await _group_changes(connection, proposal) if proposal else [],
     )
+
+
+async def _group_changes(
+    connection: AsyncConnection, proposal: Proposal
+) -> list[views.GroupChange]:
+    counted = {g.id: g.versions for g in await failures.groups(connection, LineageKey.of(proposal))}
+    changes = []
+    for finding in proposal.findings:
+        if finding.group:
+            versions = counted.get(finding.group, {})
+            before, after = versions.get(proposal.parent), versions.get(proposal.version)
+            changes.append(
+                views.GroupChange(
+                    group=finding.group,
+                    description=finding.text,
+                    before=before,
+                    after=after,
+                    trend=incidence.trend(before, after) if before and after else None,
+                )
+            )
+    return changes
 
 
 async def agent_view(

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from trimtab.schemas.decisions import Decision
 from trimtab.schemas.evidence import Evidence
+from trimtab.schemas.failures import Incidence, Trend
 from trimtab.schemas.proposals import Drift, Proposal, ProposalStatus
 from trimtab.schemas.runs import Feedback, Run, Status, Step
 from trimtab.schemas.scores import Result
@@ -57,6 +58,20 @@ class ProposalView(Struct, frozen=True, kw_only=True):
     decisions: list[Decision]
 
 
+class GroupChange(Struct, frozen=True, kw_only=True):
+    """A failure group that a version was for, under its parent and under itself.
+
+    `trend` is None until both have been counted. The two served different traffic, so it is not
+    evidence.
+    """
+
+    group: str
+    description: str
+    before: Incidence | None
+    after: Incidence | None
+    trend: Trend | None
+
+
 class Why(Struct, frozen=True, kw_only=True):
     """What a version changed, who proposed it and from which runs, and whether it helped."""
 
@@ -67,6 +82,7 @@ class Why(Struct, frozen=True, kw_only=True):
     decisions: list[Decision]
     scores: list[Standing]
     parent_scores: list[Standing]
+    failure_groups: list[GroupChange] = []
 
 
 class StrategyView(Struct, frozen=True, kw_only=True):

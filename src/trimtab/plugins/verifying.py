@@ -25,10 +25,14 @@ class Observation(Struct, frozen=True, kw_only=True):
         return max(named, key=lambda feedback: (feedback.at, feedback.id), default=None)
 
     def with_answer(self, definition: Definition) -> "Observation":
-        """With a live run's right answer as `expected`, where feedback has given one."""
-        key = definition.answer_key
-        feedback = self.latest(key.feedback) if key and not self.run.trial else None
-        return structs.replace(self, expected=feedback.value) if feedback else self
+        """With a live run's right answer as `expected`, where feedback has given one.
+
+        A replay gets that of the run which it replays, and none of that run's other feedback.
+        """
+        key, run = definition.answer_key, self.run
+        feedback = self.latest(key.feedback) if key and (run.replay_of or not run.trial) else None
+        seen = structs.replace(self, feedback=()) if run.replay_of else self
+        return structs.replace(seen, expected=feedback.value) if feedback else seen
 
 
 class Graded(Struct, frozen=True):

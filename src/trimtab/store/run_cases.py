@@ -30,8 +30,13 @@ class RunCase(Struct, frozen=True, kw_only=True):
 
 def case_of(seen: Observation) -> Case:
     run = seen.run
-    variables = {k: v for prompt in run.prompts.values() for k, v in prompt.variables.items()}
-    return Case(id=digest(run.id), input=run.input, variables=variables, expected=seen.expected)
+    return Case(
+        id=digest(run.id), input=run.input, variables=variables_of(run), expected=seen.expected
+    )
+
+
+def variables_of(run: Run) -> dict[str, Any]:
+    return {k: v for prompt in run.prompts.values() for k, v in prompt.variables.items()}
 
 
 def can_rerun(run: Run) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Table, func, select
+from sqlalchemy import ColumnElement, Table, exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.plugins import Observation
@@ -13,7 +13,7 @@ from trimtab.schemas.runs import Feedback, Run, Step
 from trimtab.schemas.scores import Result
 from trimtab.store.columns import among
 from trimtab.store.tables.promoter import evaluation_cases
-from trimtab.store.tables.scorer import feedback, runs, scores, traces, watermarks
+from trimtab.store.tables.scorer import feedback, runs, scores, scoring_jobs, traces, watermarks
 
 NEVER = datetime.fromtimestamp(0, UTC)
 
@@ -48,14 +48,33 @@ async def fetch(connection: AsyncConnection, keys: Collection[RunKey]) -> list[R
     return list(await connection.scalars(query))
 
 
+async def scored(connection: AsyncConnection, keys: Collection[RunKey], verifier: str) -> list[Run]:
+    """Those of these runs that have finished, and on which the verifier has had its say."""
+    jobs = scoring_jobs.c
+    pending = exists().where(
+        jobs.run_id == runs.c.id, jobs.agent == runs.c.agent, jobs.verifier.in_(["", verifier])
+    )
+    query = select(runs.c.record).where(of_runs(runs, keys), runs.c.status != "running", ~pending)
+    return list(await connection.scalars(query))
+
+
+async def count_finished(connection: AsyncConnection, agent: str) -> int:
+    query = select(func.count()).where(runs.c.agent == agent, runs.c.status != "running")
+    return await connection.scalar(query) or 0
+
+
 async def observe(
     connection: AsyncConnection, found: Sequence[Run], *, steps: bool = False
 ) -> list[Observation]:
-    """Each run with its feedback and scores and, for an evaluation run, its case's answer."""
+    """Each run with its feedback and scores and, for an evaluation run, its case's answer.
+
+    A replay has the feedback of the run that it replays, until `with_answer` reads it.
+    """
     if not found:
         return []
     keys = [RunKey.of(run) for run in found]
-    given = await _feedback(connection, keys)
+    judged = [RunKey(run.replay_of or run.id, run.agent) for run in found]
+    given = await _feedback(connection, judged)
     results = await _scores(connection, keys)
     traced = await _steps(connection, keys) if steps else {}
     answers = await _answers(connection, found)
@@ -63,11 +82,11 @@ async def observe(
         Observation(
             run=run,
             steps=traced.get(key, ()),
-            feedback=tuple(given[key]),
+            feedback=tuple(given[source]),
             scores=results[key],
             expected=run.trial and answers.get((run.trial.evaluation, run.trial.case)),
         )
-        for key, run in zip(keys, found, strict=True)
+        for key, source, run in zip(keys, judged, found, strict=True)
     ]
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from trimtab.schemas import limits
 from trimtab.schemas.definition import Definition, Strategy
-from trimtab.strategies import routing, verifier
+from trimtab.strategies import provenance, routing, verifier
 from trimtab.strategies.kinds import RULES
 from trimtab.strategies.problems import Problem
 from trimtab.strategies.quotation import quotes
@@ -71,5 +71,7 @@ def _check_change(
 
     if declared.kind == "routing":
         parent, content = map(routing.without_cited_examples, (parent, content))
+    elif declared.kind == "prompt":
+        parent, content = (provenance.without(c, provenance.runs_in(c)) for c in (parent, content))
     if sources and quotes(texts(content), texts(parent), sources):
         yield Problem("quotes_a_run", "quotes a message or a number from the runs it came from.")

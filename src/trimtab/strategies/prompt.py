@@ -8,6 +8,7 @@ import msgspec
 
 from trimtab.schemas.definition import Strategy
 from trimtab.schemas.prompts import Message, Role
+from trimtab.strategies import worked_examples
 from trimtab.strategies.problems import Problem, did_you_mean
 from trimtab.strategies.template import Template
 from trimtab.strategies.values import squeeze
@@ -65,6 +66,9 @@ def check(content: Any, declared: Strategy) -> Iterator[Problem]:
     if fault := _shape_fault(content) or _form_fault(content, declared.content):
         yield Problem("invalid", fault)
         return
+    if worked_examples.runs_in(content) and not declared.examples_from_runs:
+        message = "holds examples from runs, which needs `examples_from_runs: true`."
+        yield Problem("examples_from_runs", message)
     for name in parse(content).variables:
         if name not in declared.variables:
             advice = did_you_mean(name, declared.variables) or (

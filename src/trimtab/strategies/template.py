@@ -1,6 +1,7 @@
 r"""Templates: `{{name}}` is a variable, and all else is text.
 
-`\{{name}}` writes the braces themselves, and `\\{{name}}` a backslash before the value.
+`\{{name}}` writes the braces themselves, and `\\{{name}}` a backslash before the value. The mark
+`{{run:ID}}`, with which a worked example's line begins, renders as nothing.
 """
 
 import re
@@ -9,6 +10,8 @@ from dataclasses import dataclass
 
 # Dots and hyphens are matched so that `{{user.name}}` is reported, not silently left as text.
 _SLOT = re.compile(r"(?<!\\)(\\*+)(\{\{ *+([^\W\d][\w.-]*+) *+\}\})")
+RUN_MARK = r"\{\{run:(?P<run>[\w.~%-]++)\}\}"
+_RUN_MARK = re.compile(f"^{RUN_MARK}", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +23,7 @@ class Template:
 
     @classmethod
     def parse(cls, source: str) -> "Template":
+        source = _RUN_MARK.sub("", source)
         pieces: list[list[str]] = [[]]
         slots = []
         position = 0
@@ -35,6 +39,11 @@ class Template:
             position = match.end()
         pieces[-1].append(source[position:])
         return cls(tuple(map("".join, pieces)), tuple(slots))
+
+    @staticmethod
+    def escape(text: str) -> str:
+        """The source that renders as this text, within a line."""
+        return _SLOT.sub(lambda match: f"{match[1] * 2}\\{match[2]}", text)
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from trimtab.bus.following import Mirror
 from trimtab.bus.publisher import Publisher, open_publisher
 from trimtab.executor.handlers import serves
 from trimtab.executor.prompt_agents import open_models
-from trimtab.executor.worker import group_of, work
+from trimtab.executor.worker import work
 from trimtab.llm import Models
 from trimtab.plugins.loading import PluginError
 from trimtab.runtime.backlogs import survey_lag
@@ -23,6 +23,7 @@ from trimtab.runtime.host import Host
 from trimtab.runtime.intake import Intake
 from trimtab.schemas.catalog import TASKS
 from trimtab.schemas.definition import AgentRecord, Definition
+from trimtab.schemas.tasks import executor_group
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,9 @@ async def _supervise(
 ) -> None:
     """A worker whose definition has changed finishes its tasks, and is then replaced."""
     workers: dict[str, _Worker] = {}
-    survey_lag(host, lambda: {group_of(name): [TASKS.name.format(agent=name)] for name in workers})
+    survey_lag(
+        host, lambda: {executor_group(name): [TASKS.name.format(agent=name)] for name in workers}
+    )
     while not host.stopping.is_set():
         wanted = {
             name: record.definition
@@ -68,7 +71,7 @@ async def _supervise(
                     del workers[name]
         for name in wanted.keys() - workers.keys():
             log.info("Running the tasks of %s", name)
-            intake, retire = Intake(host, publisher, group=group_of(name)), asyncio.Event()
+            intake, retire = Intake(host, publisher, group=executor_group(name)), asyncio.Event()
             working = partial(work, wanted[name], host.settings, models, intake, retire)
             task = host.spawn(_once_importable(working, name, retire))
             workers[name] = _Worker(wanted[name], retire, task)

@@ -14,15 +14,11 @@ from trimtab.runtime.consuming import commit
 from trimtab.runtime.intake import Intake
 from trimtab.schemas.catalog import TASKS
 from trimtab.schemas.definition import Definition
-from trimtab.schemas.tasks import EvaluationTask, Task
+from trimtab.schemas.tasks import EvaluationTask, Task, executor_group
 from trimtab.sdk import Agent
 from trimtab.settings import Settings
 
 _COMMIT_SECONDS = 0.5
-
-
-def group_of(agent: str) -> str:
-    return f"executor.{agent}"
 
 
 async def work(
@@ -39,7 +35,7 @@ async def work(
             if retire.is_set():
                 return
         runner = Runner(agent, handler, definition.execution)
-        async with clients.consumer(settings, group=group_of(definition.agent)) as consumer:
+        async with clients.consumer(settings, group=executor_group(definition.agent)) as consumer:
             consumer.subscribe([settings.prefix + topic])
             worker = _Worker(agent, runner, consumer, intake, definition.execution.concurrency)
             await worker.run(retire)

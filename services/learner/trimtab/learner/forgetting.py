@@ -60,6 +60,8 @@ async def erase(engine: AsyncEngine) -> None:
         for erasure in await connection.execute(due.with_for_update(skip_locked=True, of=ours)):
             # Neither replies nor the miner's counts say which runs they came from.
             await connection.execute(delete(tables.models.replies))
+            groups = tables.failure_groups
+            await connection.execute(delete(groups).where(groups.c.agent == erasure.agent))
             afresh = {**Cursor()._asdict(), "memory": Memory(), "activity": Activity()}
             await connection.execute(
                 update(mining).where(mining.c.agent == erasure.agent).values(afresh)

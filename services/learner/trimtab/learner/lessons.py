@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from msgspec import structs
@@ -27,12 +28,6 @@ from trimtab.strategies.redaction import redact
 
 log = logging.getLogger(__name__)
 
-_BUILT_IN: dict[str, Callable[[Lesson], Any]] = {
-    "analyst": analyst.learn,
-    "examples": examples.learn,
-    "preferences": preferences.learn,
-    "thresholds": thresholds.learn,
-}
 _TIME_LIMIT_SECONDS = 3600
 _OUTCOME_LENGTH = 2000
 
@@ -41,6 +36,12 @@ class Lessons:
     def __init__(self, wiring: Wiring, models: Models) -> None:
         self._wiring = wiring
         self._models = models
+        self._built_in: dict[str, Callable[[Lesson], Any]] = {
+            "analyst": partial(analyst.learn_in_service, wiring),
+            "examples": examples.learn,
+            "preferences": preferences.learn,
+            "thresholds": thresholds.learn,
+        }
 
     async def give(self, claim: Claim, definition: Definition) -> None:
         try:
@@ -68,7 +69,7 @@ class Lessons:
         lesson = await self._lesson(claim, definition, learner)
         try:
             settings = self._wiring.host.settings
-            learn = _BUILT_IN.get(learner.use) or loading.load(learner.use, settings)
+            learn = self._built_in.get(learner.use) or loading.load(learner.use, settings)
             async with asyncio.timeout(_TIME_LIMIT_SECONDS):
                 draft = await loading.call(definition.agent, learn, lesson)
             if draft is None:

@@ -62,6 +62,20 @@ class LedgerRuns:
             await kept_runs.note_read(connection, (seen.run for seen in observed))
         return [seen.with_answer(self.definition) for seen in observed]
 
+    async def to_count(self, limit: int) -> list[Observation]:
+        """The newest runs, the worse ones with their steps. Counted runs may still become cases."""
+        worse = self._scored(well=False).label("worse")
+        query = select(runs.c.record, worse).where(*readable(self.definition, self.sources))
+        async with self.engine.connect() as connection:
+            rows = await connection.execute(query.order_by(runs.c.started_at.desc()).limit(limit))
+            found = rows.tuples().all()
+            observed = [
+                *await stored.observe(connection, [run for run, bad in found if bad], steps=True),
+                *await stored.observe(connection, [run for run, bad in found if not bad]),
+            ]
+        observed.sort(key=lambda seen: seen.run.started_at, reverse=True)
+        return [seen.with_answer(self.definition) for seen in observed]
+
     def _scored(self, *, well: bool) -> ColumnElement[Any]:
         assert self.definition.objective is not None
         name = self.definition.objective.optimize_for

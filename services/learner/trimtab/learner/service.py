@@ -13,6 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from trimtab.bus.dead_letters import Record
 from trimtab.learner import drifting, forgetting, readings, schedules, windows
 from trimtab.learner.credentials import broker_credentials
+from trimtab.learner.failures.recounts import Recounts
 from trimtab.learner.gathering import in_lists
 from trimtab.learner.lesson_queue import LessonQueue
 from trimtab.learner.lessons import Lessons
@@ -41,6 +42,7 @@ async def start(host: Host) -> None:
     app = _app(wiring, learner)
     await host.enter(_running(app))
     host.spawn(_end_with(app))
+    host.spawn(learner.recounts.run())
     providers = await host.enter(Providers(host.settings))
     models = Models(providers, LedgerAccount(wiring.engine, tables.models))
     host.every(host.settings.tick_seconds, LessonQueue(wiring, Lessons(wiring, models).give).fill)
@@ -59,6 +61,7 @@ class _Learner:
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
         self._settings = wiring.host.settings
+        self.recounts = Recounts(wiring)
         self._behind_until = time.monotonic() + self._settings.settle_seconds
 
     def saw(self, published_at: float) -> None:
@@ -69,11 +72,12 @@ class _Learner:
     async def apply(self, events: Sequence[Event]) -> None:
         async with self._wiring.engine.begin() as connection:
             events = await forgetting.unexpired(connection, events)
-            batches = (event for event in events if isinstance(event, ScoreBatch))
+            batches = [event for event in events if isinstance(event, ScoreBatch)]
             await windows.apply(connection, batches, self._settings.window_seconds)
             for event in events:
                 if isinstance(event, Decision):
                     await self._follow(connection, event)
+        self.recounts.ask(batches)
 
     async def erase(self) -> None:
         await forgetting.erase(self._wiring.engine)

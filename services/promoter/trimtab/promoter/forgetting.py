@@ -40,7 +40,7 @@ async def erase(ledger: Ledger, command: Erase) -> None:
         await _erase_cases(connection, agent, gone)
         await _erase_rationales(ledger, agent, gone)
         for lineage in await agents.lineages(connection, agent):
-            if lineage.kind == "routing":
+            if lineage.kind in ("routing", "prompt"):
                 rewritten += await _erase_examples(ledger, lineage, gone)
     await erasures.finish(connection, tables.erasures, erasure.id)
     whose = f"the unit {erasure.unit}" if erasure.unit else f"the tenant {erasure.tenant}"

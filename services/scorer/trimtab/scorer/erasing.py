@@ -11,7 +11,7 @@ from trimtab.schemas.catalog import Event
 from trimtab.schemas.decisions import Decision
 from trimtab.schemas.definition import Privacy
 from trimtab.schemas.hashing import digest
-from trimtab.schemas.runs import Feedback, Run, Trace
+from trimtab.schemas.runs import SCREENING, Feedback, Run, Trace
 from trimtab.scorer import ledger
 from trimtab.store import erasures
 from trimtab.store import runs as stored
@@ -101,9 +101,12 @@ async def _next_batch(connection: AsyncConnection, erasure: Row[Any]) -> Sequenc
 
 
 async def _copies(connection: AsyncConnection, agent: str, keys: Collection[RunKey]) -> set[RunKey]:
-    """The evaluation runs of the cases that were made from these runs."""
-    cases = runs.c.unit.in_([digest(key.id) for key in keys]), runs.c.evaluation.is_not(None)
-    found = await connection.scalars(select(runs.c.id).where(runs.c.agent == agent, *cases))
+    """The replays of these runs, and the evaluation runs of the cases that were made from them."""
+    replays = runs.c.unit.in_([key.id for key in keys]) & runs.c.evaluation.startswith(SCREENING)
+    evaluated = runs.c.unit.in_([digest(key.id) for key in keys]) & runs.c.evaluation.is_not(None)
+    found = await connection.scalars(
+        select(runs.c.id).where(runs.c.agent == agent, replays | evaluated)
+    )
     return {RunKey(run_id, agent) for run_id in found}
 
 
@@ -116,7 +119,11 @@ async def _covered(connection: AsyncConnection, keys: Collection[RunKey]) -> set
     copied = exists().where(
         citations.c.agent == runs.c.agent, citations.c.case == runs.c.unit, citations.c.erased
     )
-    covered = exists().where(erasures.covers(tables.erasures)) | copied
+    source = runs.alias("source")
+    replayed = runs.c.evaluation.startswith(SCREENING) & exists().where(
+        source.c.agent == runs.c.agent, source.c.id == runs.c.unit, ~source.c.has_content
+    )
+    covered = exists().where(erasures.covers(tables.erasures)) | copied | replayed
     query = select(runs.c.id, runs.c.agent).where(of_runs(runs, keys), covered)
     return {RunKey(*row) for row in await connection.execute(query)}
 

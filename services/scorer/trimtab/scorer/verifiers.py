@@ -118,7 +118,8 @@ def _feedback(name: str, verifier: Verifier, seen: Observation) -> Graded | None
 
 def _exact_match(verifier: ExactMatchVerifier, seen: Observation) -> Graded | None:
     feedback = seen.latest(verifier.feedback)
-    expected = seen.expected if seen.run.trial else feedback and feedback.value
+    of_a_case = seen.run.trial and not seen.run.replay_of
+    expected = seen.expected if of_a_case else feedback and feedback.value
     if expected is None:
         return None
     if seen.run.status != "succeeded":

@@ -7,8 +7,10 @@ from trimtab.control.operation import Limit, operation
 from trimtab.schemas import commands
 from trimtab.schemas.cases import Case
 from trimtab.schemas.definition import Definition
-from trimtab.schemas.fields import Id, Name, Tenant, Time
-from trimtab.store import history, listings
+from trimtab.schemas.failures import FailureGroup
+from trimtab.schemas.fields import SHARED, Id, Name, Tenant, Time
+from trimtab.store import failures, history, listings
+from trimtab.store.agents import LineageKey
 from trimtab.store.paging import Page
 
 
@@ -70,6 +72,24 @@ async def show_scores(
             points=await history.points(connection, scope, name, since),
             versions=await history.version_means(connection, scope, name),
         )
+
+
+@operation("GET", "/agents/{agent}/failures")
+async def list_failures(
+    desk: Desk, *, agent: str, strategy: str | None = None, tenant: Tenant = SHARED
+) -> list[FailureGroup]:
+    """List the groups of failed runs that the agent's analysts have found, the largest first."""
+    desk.grant.require_tenant(tenant or None)  # The shared groups quote every tenant's runs.
+    analysed = failures.grouped_strategies((await desk.agent(agent)).definition)
+    names = [name for name in analysed if strategy in (None, name)]
+    if not names:
+        which = f'The strategy "{strategy}" of {agent}' if strategy else agent
+        raise NotFoundError(
+            f"{which} has no failure groups: they are kept for a prompt with `learner: analyst`."
+        )
+    async with desk.ledger() as connection:
+        found = [await failures.groups(connection, LineageKey(agent, n, tenant)) for n in names]
+    return [group for groups in found for group in groups]
 
 
 @operation("POST", "/agents/{agent}/case-sets")

@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Column, Double, Integer, Table, Text, func
 
 from trimtab.evidence.drift import Detector
+from trimtab.schemas.failures import FailureGroup
 from trimtab.schemas.proposals import Drift
 from trimtab.store.columns import ComparableDocument, Document, Key, Timestamp
 from trimtab.store.tables.base import (
@@ -81,4 +82,13 @@ read_runs = Table(
     Column("agent", Key, primary_key=True),
     Column("run_id", Key, primary_key=True),
     Column("at", Timestamp, nullable=False, server_default=func.now(), index=True),
+)
+
+failure_groups = Table(
+    "failure_groups",
+    metadata,
+    Column("agent", Key, primary_key=True),
+    Column("strategy", Key, primary_key=True),
+    Column("tenant", Key, primary_key=True),
+    Column("groups", Document(list[FailureGroup]), nullable=False),
 )

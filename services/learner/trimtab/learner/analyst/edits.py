@@ -5,6 +5,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from trimtab.learner.analyst.playbook import Playbook
+from trimtab.strategies.values import squeeze
+
 MOST_EDITS = 8
 _NEW_WORDS_ALWAYS_ALLOWED = 120
 
@@ -20,19 +23,20 @@ class EditError(ValueError):
 
 
 def apply(template: str, edits: Sequence[Edit]) -> str:
-    """Each edit in turn. One with nothing to `find` adds a last line."""
-    if len(edits) > MOST_EDITS:
-        raise EditError(f"The candidate has {len(edits)} edits; the limit is {MOST_EDITS}.")
+    """Each edit in turn. One with nothing to `find` adds a note."""
     text = template
     for number, edit in enumerate(edits, 1):
+        if not (edit.find or edit.replace.strip()):
+            raise EditError(f"Edit {number} is empty.")
         if not edit.find:
-            body = text.rstrip("\n")
-            text = f"{body}\n{edit.replace.strip()}{text[len(body) :]}"
+            text = Playbook.parse(text).replacing([], squeeze(edit.replace)).text
         elif (count := text.count(edit.find)) == 1:
             text = text.replace(edit.find, edit.replace)
         else:
             raise EditError(f"The text to find in edit {number} occurs {count} times, not once.")
 
+    if not set(Playbook.parse(text).examples) <= set(Playbook.parse(template).examples):
+        raise EditError("The candidate writes a worked example, which only a run can give.")
     before, after = Counter(template.split()), Counter(text.split())
     if (before - after).total() > before.total() / 2:
         raise EditError("The candidate is a rewrite: it keeps under half of the template's words.")

@@ -1,121 +1,143 @@
-"""Chooses the runs that the analyst reads, and the others that it screens candidates on."""
+"""Chooses the runs that the analyst reads, and the others that it screens drafts on."""
 
+import asyncio
 from collections.abc import Sequence
 from itertools import chain, zip_longest
 from typing import Any
 
 from msgspec import Struct
 
+from trimtab.learner.failures.faults import answer_of, has_failed, label_of
+from trimtab.learner.failures.grouping import Grouper
 from trimtab.llm.quoting import estimate_tokens, redacted, trimmed
 from trimtab.plugins import Lesson, Observation
-from trimtab.schemas.claude import AnalystSettings
+from trimtab.schemas.definition import Definition
+from trimtab.schemas.failures import Fault
 from trimtab.schemas.hashing import draw
+from trimtab.schemas.learners import AnalystSettings
+from trimtab.schemas.models import UNANSWERED
 from trimtab.schemas.verifiers import ExactMatchVerifier
+from trimtab.store.run_cases import can_rerun, variables_of
 
 _DEVELOPMENT_SHARE = 1 / 3
 _FEWEST_TOKENS_PER_RUN = 250
-_MOST_TOKENS_PER_EXAMPLE = 4_000
 _TOKENS_PER_KEY = 6
 _STEP_FIELDS = "name", "tool", "arguments", "result", "output_summary", "branch", "error"
 
 
 class Excerpt(Struct, frozen=True, kw_only=True):
-    """One run as the analyst sees it: redacted, and cut to its share of the budget."""
+    """One run as the analyst sees it: redacted, and cut to its share of the budget.
+
+    `label` is the run's expected answer, if that is a label.
+    """
 
     run: str
+    label: str | None
     fields: dict[str, Any]
 
 
-class Example(Struct, frozen=True, kw_only=True):
-    """A run that can be made again with another template. It is redacted, and whole."""
+class Failures(Struct, frozen=True, kw_only=True):
+    """One failure group, as far as the analyst has read it."""
 
-    run: str
-    input: Any
-    variables: dict[str, str]
-    expected: Any
+    fault: Fault
+    description: str
+    runs: tuple[Excerpt, ...]
 
 
 class Material(Struct, frozen=True, kw_only=True):
-    """No unit is in both parts, and neither has a reserved one, which no learner is given."""
+    """The runs that are read, by group, and the development runs.
 
-    sample: tuple[Excerpt, ...]
-    development: tuple[Example, ...]
+    No unit is in both, and neither has a reserved one, which no learner is given.
+    """
+
+    groups: tuple[Failures, ...]
+    successes: tuple[Excerpt, ...]
+    development: tuple[Excerpt, ...]
+    tokens_per_run: int
+
+    @property
+    def runs(self) -> list[Excerpt]:
+        failures = (excerpt for group in self.groups for excerpt in group.runs)
+        return list({e.run: e for e in (*failures, *self.successes, *self.development)}.values())
 
 
-async def gather(lesson: Lesson, settings: AnalystSettings) -> Material:
+async def gather(lesson: Lesson, settings: AnalystSettings, grouper: Grouper) -> Material:
     """The newest failures and successes, in equal numbers for as long as both last."""
-    limit = 2 * (settings.runs + settings.development_runs)
+    definition, limit = lesson.definition, 2 * (settings.runs + settings.development_runs)
     badly = await lesson.runs.recent(limit, scored="badly", steps=True)
     well = await lesson.runs.recent(limit, scored="well", steps=True)
+    # A run that got no reply from its model says nothing about its prompt.
+    badly = [seen for seen in badly if UNANSWERED not in seen.run.labels]
     found = [seen for seen in chain(*zip_longest(badly, well)) if seen]
 
     held_out = (seen for seen in found if draw("development", _unit(seen)) < _DEVELOPMENT_SHARE)
-    development = [seen for seen in held_out if _can_replay(seen, lesson)]
+    development = [seen for seen in held_out if _can_screen_on(seen, definition)]
     development = development[: settings.development_runs]
     units = set(map(_unit, development))
     sample = [seen for seen in found if _unit(seen) not in units]
-    if not sample:
+    if not any(has_failed(seen, definition) for seen in sample):
         sample, development = found, []
     sample = sample[: min(settings.runs, settings.sample_tokens // _FEWEST_TOKENS_PER_RUN)]
+    tokens = settings.sample_tokens // max(1, len(sample))
+    successes = (seen for seen in sample if not has_failed(seen, definition))
     return Material(
-        sample=tuple(
-            _excerpt(seen, lesson, settings.sample_tokens // len(sample)) for seen in sample
-        ),
-        development=tuple(_example(seen, lesson) for seen in development),
+        groups=await failures_in(sample, grouper, tokens),
+        successes=tuple(_excerpt(seen, definition, tokens) for seen in successes),
+        development=tuple(_excerpt(seen, definition, tokens) for seen in development),
+        tokens_per_run=tokens,
     )
 
 
-def fitted(fields: dict[str, Any], tokens: int) -> dict[str, Any]:
-    """The fields within a budget. Small ones stay whole, and the large share what is left."""
-    kept = {}
-    for index, name in enumerate(sorted(fields, key=lambda name: estimate_tokens(fields[name]))):
-        kept[name] = trimmed(fields[name], tokens // (len(fields) - index) - _TOKENS_PER_KEY)
-        tokens -= estimate_tokens(kept[name]) + _TOKENS_PER_KEY
-    return {name: kept[name] for name in fields}
+async def failures_in(
+    observed: Sequence[Observation], grouper: Grouper, tokens_per_run: int
+) -> tuple[Failures, ...]:
+    """The largest group first."""
+    return tuple(
+        Failures(
+            fault=fault,
+            description=grouper.describe(fault, failed),
+            runs=tuple(_excerpt(seen, grouper.definition, tokens_per_run) for seen in failed),
+        )
+        for fault, failed in (await asyncio.to_thread(grouper.group, observed)).items()
+    )
 
 
 def _unit(seen: Observation) -> str:
     return seen.run.unit or seen.run.id
 
 
-def _can_replay(seen: Observation, lesson: Lesson) -> bool:
-    """Only a prompt agent is one call to Claude. Any other has code that a learner cannot run."""
-    definition, run = lesson.definition, seen.run
+def _can_screen_on(seen: Observation, definition: Definition) -> bool:
     assert definition.objective
-    prompt = run.prompts.get(lesson.active.strategy)
-    if definition.model_use.prompt != lesson.active.strategy or prompt is None or run.truncated:
-        return False
     goal = definition.verifiers[definition.objective.optimize_for]
     gradable = seen.expected is not None or not isinstance(goal, ExactMatchVerifier)
-    return gradable and estimate_tokens([run.input, prompt.variables]) <= _MOST_TOKENS_PER_EXAMPLE
+    return gradable and can_rerun(seen.run)
 
 
-def _example(seen: Observation, lesson: Lesson) -> Example:
-    return Example(
-        run=seen.run.id,
-        input=redacted(seen.run.input, lesson.definition),
-        variables=redacted(seen.run.prompts[lesson.active.strategy].variables, lesson.definition),
-        expected=redacted(seen.expected, lesson.definition),
-    )
-
-
-def _excerpt(seen: Observation, lesson: Lesson, tokens: int) -> Excerpt:
-    run, strategy = seen.run, lesson.active.strategy
-    served, prompt = run.strategies.get(strategy), run.prompts.get(strategy)
+def _excerpt(seen: Observation, definition: Definition, tokens: int) -> Excerpt:
+    run = seen.run
     fields = {
-        "version": served and served.version,
-        "status": run.status,
         "goal": run.goal,
         "input": run.input,
-        "variables": prompt and prompt.variables,
-        "output": run.output,
+        "variables": variables_of(run),
+        "steps": [_given(step, _STEP_FIELDS) for step in seen.steps],
+        "output": run.output if seen.expected is None else answer_of(seen, definition),
         "error": run.error,
+        "expected": seen.expected,
         "scores": {name: _given(s, ["value", "explanation"]) for name, s in seen.scores.items()},
         "feedback": [_given(item, ["name", "value", "comment"]) for item in seen.feedback],
-        "steps": [_given(step, _STEP_FIELDS) for step in seen.steps],
     }
     given = {name: value for name, value in fields.items() if value not in (None, {}, [])}
-    return Excerpt(run=run.id, fields=fitted(redacted(given, lesson.definition), tokens))
+    given = _fitted(redacted(given, definition), tokens)
+    return Excerpt(run=run.id, label=label_of(given.get("expected")), fields=given)
+
+
+def _fitted(fields: dict[str, Any], tokens: int) -> dict[str, Any]:
+    """The fields within a budget. Small ones stay whole, and the large share what is left."""
+    kept = {}
+    for index, name in enumerate(sorted(fields, key=lambda name: estimate_tokens(fields[name]))):
+        kept[name] = trimmed(fields[name], tokens // (len(fields) - index) - _TOKENS_PER_KEY)
+        tokens -= estimate_tokens(kept[name]) + _TOKENS_PER_KEY
+    return {name: kept[name] for name in fields}
 
 
 def _given(record: object, names: Sequence[str]) -> dict[str, Any]:

@@ -1,83 +1,79 @@
-"""Tries a template on the development runs. It chooses among drafts, and is never evidence."""
+"""Scores a draft on development runs. It chooses among drafts, and is never evidence."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from statistics import fmean
-from typing import cast
+from typing import Any, Protocol
 
-from trimtab.learner.analyst.material import Example
+from msgspec import structs
+
+from trimtab.learner.failures.faults import merit
 from trimtab.llm import Model, ModelError
 from trimtab.llm.judging import Work, judge
-from trimtab.llm.models import MeteredModel
-from trimtab.llm.prompting import answer
+from trimtab.plugins import Observation
 from trimtab.schemas.definition import Definition
-from trimtab.schemas.prompts import Message
-from trimtab.schemas.verifiers import ExactMatchVerifier, JudgeVerifier
-from trimtab.strategies.template import Template
-from trimtab.strategies.values import same_answer
-
-_FAULTS_OF_THE_REPLY = "refused", "cut_off", "unreadable"
+from trimtab.schemas.models import UNANSWERED
+from trimtab.schemas.scores import Result
+from trimtab.schemas.verifiers import JudgeVerifier
+from trimtab.store.run_cases import variables_of
 
 
-@dataclass(frozen=True)
-class Rehearsal:
-    """One example under one template. `merit` is from 0, the worst, to 1, or None if unknown."""
-
-    example: Example
-    output: str | None
-    merit: float | None
-    explanation: str | None = None
+class UnscreenedError(Exception):
+    """The development runs cannot be made again. The message says why."""
 
 
-@dataclass(frozen=True)
+class Replay(Protocol):
+    async def __call__(self, content: Any, run_ids: Sequence[str]) -> dict[str, Observation]:
+        """Each of these runs made again with this prompt, and scored, by the first run's id.
+
+        It blocks until all are done, or raises `UnscreenedError`.
+        """
+        ...
+
+
+@dataclass
 class Screen:
-    """`check_budget` is called before each example, and stops the screening by raising."""
+    """`tokens` are those that the screened runs have used so far."""
 
-    claude: Model
+    replay: Replay
+    model: Model
     definition: Definition
-    examples: Sequence[Example]
-    check_budget: Callable[[], None]
+    tokens: int = field(default=0, init=False)
 
-    async def rehearse(self, content: str) -> list[Rehearsal]:
-        template = Template.parse(content)
-        return [await self._rehearse(template, example) for example in self.examples]
+    async def run(self, content: Any, run_ids: Sequence[str]) -> dict[str, Observation]:
+        """As `replay`, less the runs that got no reply from their model."""
+        found = await self.replay(content, run_ids)
+        used = (seen.run.usage for seen in found.values())
+        self.tokens += sum(usage.input_tokens + usage.output_tokens for usage in used if usage)
+        answered = (i for i in run_ids if i in found and UNANSWERED not in found[i].run.labels)
+        return {run_id: await self._graded(found[run_id]) for run_id in answered}
 
-    async def _rehearse(self, template: Template, example: Example) -> Rehearsal:
-        self.check_budget()
-        prompt = template.render(defaultdict(str, example.variables))
-        output = None
-        try:
-            model, messages = cast(MeteredModel, self.claude), [Message("system", prompt)]
-            _, output = await answer(model, self.definition, messages, example.input)
-            return await self._grade(example, output)
-        except ModelError as error:
-            if error.failure not in _FAULTS_OF_THE_REPLY:
-                raise
-            # As at the gate: a failed run takes the worst value, and a judge's error is missing.
-            return Rehearsal(example, output, 0.0 if output is None else None, str(error))
+    def merits(self, runs: Mapping[str, Observation]) -> dict[str, float]:
+        scored = {run_id: merit(seen, self.definition) for run_id, seen in runs.items()}
+        return {run_id: value for run_id, value in scored.items() if value is not None}
 
-    async def _grade(self, example: Example, output: str) -> Rehearsal:
-        objective = self.definition.objective
+    async def _graded(self, seen: Observation) -> Observation:
+        """Where only people can score the objective, a judge of its criteria stands in for them."""
+        objective, run = self.definition.objective, seen.run
         assert objective
         verifier = self.definition.verifiers[objective.optimize_for]
-        if isinstance(verifier, ExactMatchVerifier):
-            return Rehearsal(example, output, float(same_answer(output, example.expected)))
-        if not isinstance(verifier, JudgeVerifier):
-            verifier = JudgeVerifier(rubric=objective.success_criteria)
-        work = Work(input=example.input, variables=example.variables, output=output)
-        graded = await judge(self.claude, self.definition, verifier, work)
-        low, high = verifier.bounds
-        share = (graded.value - low) / (high - low)
-        merit = share if verifier.better == "higher" else 1 - share
-        return Rehearsal(example, output, merit, graded.explanation)
+        if verifier.works_offline or run.status != "succeeded":
+            return seen
+        stand_in = JudgeVerifier(rubric=objective.success_criteria)
+        work = Work(goal=run.goal, input=run.input, variables=variables_of(run), output=run.output)
+        try:
+            graded = await judge(self.model, self.definition, stand_in, work)
+        except ModelError as error:
+            if error.reply is None:
+                raise
+            return seen  # As at the gate, a judge's error is a missing score.
+        worst, best = verifier.bounds[:: 1 if verifier.better == "higher" else -1]
+        value = worst + graded.value * (best - worst)
+        result = Result(verifier_version="", value=value, explanation=graded.explanation)
+        return structs.replace(seen, scores={**seen.scores, objective.optimize_for: result})
 
 
-def gain(parent: Sequence[Rehearsal], candidate: Sequence[Rehearsal]) -> float:
-    """The mean rise in merit, over the examples that have one under both templates."""
-    rises = [
-        after.merit - before.merit
-        for before, after in zip(parent, candidate, strict=True)
-        if before.merit is not None and after.merit is not None
-    ]
+def gain(before: Mapping[str, float], after: Mapping[str, float]) -> float:
+    """The mean rise in merit, over the runs that have one under both prompts."""
+    rises = [after[run_id] - before[run_id] for run_id in after if run_id in before]
     return fmean(rises) if rises else 0.0
