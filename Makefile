@@ -5,7 +5,7 @@ MINUTES ?= 20
 BIN := .venv/bin
 UV := $(BIN)/uv --quiet
 
-.PHONY: setup bench browser console-benchmark lint test faults soak live local-model git-install unprivileged demo random-labels calibrate input-growth freeze schemas reference lock
+.PHONY: setup bench browser console-benchmark lint test faults soak live git-install unprivileged demo demo-llm language-model random-labels calibrate input-growth freeze schemas reference lock
 
 setup: .venv/.installed  ## Build .venv from the lock file
 
@@ -44,10 +44,6 @@ soak: setup  ## Steady load for MINUTES: memory stays flat, and nothing is lost
 live: setup  ## The prompt example on the hosted API; spends ANTHROPIC_API_KEY
 	TRIMTAB_TEST_CLAUDE_KEY="$$ANTHROPIC_API_KEY" $(BIN)/pytest -s tests/live/check_models.py -k hosted
 
-local-model: setup  ## The same on a small local model, which it downloads
-	$(BIN)/python -m tests.live.small_model
-	$(BIN)/pytest -s tests/live/check_models.py -k weak
-
 git-install: setup  ## The whole demo, installed from a git URL
 	$(BIN)/pytest tests/live/check_installs.py -k git_url
 
@@ -56,6 +52,12 @@ unprivileged: setup  ## Install, init, up, a run, down and the demo, as a user w
 
 demo: setup  ## The whole loop on a ticket router
 	$(BIN)/trimtab demo $(ARGS)
+
+demo-llm: setup  ## The whole loop on a prompt, with a small real model that it fetches
+	$(BIN)/trimtab demo --llm $(ARGS)
+
+language-model: setup  ## That loop on several draws, beside GEPA, or on extraction
+	$(BIN)/python -m benchmarks.language_model $(ARGS)
 
 random-labels: setup  ## The demo's loop on feedback that means nothing, for ten seeds
 	$(BIN)/python -m benchmarks.random_labels $(ARGS)

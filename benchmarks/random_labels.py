@@ -11,12 +11,12 @@ import random
 import sys
 from pathlib import Path
 
-from trimtab.demo import script, staging, tickets
+from trimtab.demo import routing_demo, running, tickets
 from trimtab.settings import load_settings
 
 
 class Tally:
-    """An audience that only counts the gate's attempts."""
+    """A display that only counts the gate's attempts."""
 
     def __init__(self):
         self.attempts = 0
@@ -45,10 +45,10 @@ def main():
     options = parser.parse_args()
 
     fooled = 0
-    with staging.running_stack(load_settings(), Tally(), keep=False) as settings:
+    with running.stack(load_settings(), Tally(), keep=False) as settings:
         for seed in range(options.seeds):
             tally, split = Tally(), mislabelled(options.data, seed)
-            report = asyncio.run(script.play(settings, split, tally, last_act=False))
+            report = asyncio.run(routing_demo.run(settings, split, tally, drill=False))
             fooled += report.promotions > 0
             print(f"seed {seed}: {report.promotions} of {tally.attempts} promoted", flush=True)
     print(f"{fooled} of {options.seeds} seeds promoted anything")

@@ -1,4 +1,5 @@
-"""The demo: a support-ticket router, and the script that drives the loop around it.
+"""The demos: two support-ticket routers, and the code that drives the loop around them.
 
-`agent.yaml`, `app.py` and `router.py` are the agent, written as any user's would be.
+The agents are written as any user's would be. `agent.yaml`, `app.py` and `router.py` route by
+embeddings, and `prompt_agent.yaml` by a language model.
 """

@@ -12,7 +12,7 @@ strategies:
     examples_from_runs: true
     learner: examples
 verifiers:
-  routed_right: {type: exact_match, feedback: right_queue}
+  routed_right: {type: exact_match}
   completed: {type: status}
   latency: {type: duration, guardrail: false}
 improve:

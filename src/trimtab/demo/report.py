@@ -4,7 +4,9 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from trimtab.control.views import Why
 from trimtab.schemas.decisions import Decision
+from trimtab.schemas.failures import FailureGroup
 
 
 class VersionScore(Struct, frozen=True):
@@ -14,8 +16,8 @@ class VersionScore(Struct, frozen=True):
 
 
 class Progress(Struct, frozen=True):
-    tickets: int
-    scored: int
+    planned: int
+    done: int
     versions: list[VersionScore]
 
 
@@ -31,7 +33,17 @@ class Report(Struct, frozen=True, kw_only=True):
     versions: list[VersionScore]
 
 
-class Audience(Protocol):
+class ModelReport(Report, frozen=True, kw_only=True):
+    """`why` explains the active version. `tokens` were read and written, by agent and analyst."""
+
+    model: str
+    queues: list[str]
+    failures: list[FailureGroup]
+    why: Why
+    tokens: int
+
+
+class Display(Protocol):
     def say(self, message: str) -> None: ...
 
     def decided(self, decision: Decision) -> None: ...

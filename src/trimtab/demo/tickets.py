@@ -2,7 +2,8 @@
 
 import random
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
+from operator import not_
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,16 +38,28 @@ class Split:
         """The share to keep for evaluation: enough to see a small gain, and at most half."""
         return min(0.5, max(0.01, round(_CASES_WANTED / len(self.stream), 2)))
 
+    def apart(self, agent: str, reserve: float) -> tuple[list[Ticket], list[Ticket]]:
+        """The tickets that the agent will reserve for evaluation, and the others."""
+        drawn = [reserve_draw(agent, ticket.unit) < reserve for ticket in self.stream]
+        return list(compress(self.stream, drawn)), list(compress(self.stream, map(not_, drawn)))
+
+    def among(self, queues: int, seed: int) -> "Split":
+        """With only so many queues, drawn at random, and the holdout shuffled."""
+        chance = random.Random(seed)
+        drawn = chance.sample(self.queues, min(queues, len(self.queues)))
+        holdout = [row for row in self.holdout if row.label in drawn]
+        if not holdout:
+            raise DataError(f"The holdout has no ticket for any of {', '.join(sorted(drawn))}.")
+        chance.shuffle(holdout)
+        return Split(self.origin, [t for t in self.stream if t.queue in drawn], holdout)
+
     def rounds(self, agent: str) -> tuple[list[Ticket], list[list[Ticket]]]:
         """The reserved tickets, and the others in rounds.
 
         A live agent would gather its cases over weeks, so the reserved tickets come first. Rounds
         grow, because each further gain takes more examples than the one before.
         """
-        reserved: list[Ticket] = []
-        rest: list[Ticket] = []
-        for ticket in self.stream:
-            (reserved if reserve_draw(agent, ticket.unit) < self.reserve else rest).append(ticket)
+        reserved, rest = self.apart(agent, self.reserve)
         ends = (len(rest) * n**2 // _ROUNDS**2 for n in range(_ROUNDS + 1))
         return reserved, [rest[start:end] for start, end in pairwise(ends) if start < end]
 

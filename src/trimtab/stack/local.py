@@ -7,7 +7,7 @@ from filelock import FileLock
 from msgspec import Struct, structs
 
 from trimtab.settings import Settings
-from trimtab.stack import files
+from trimtab.stack import files, language_model
 from trimtab.stack.infrastructure import Infrastructure
 from trimtab.stack.services import SERVICES, Services
 
@@ -67,6 +67,7 @@ class LocalStack:
     def down(self, *, delete: bool = False) -> None:
         """Stop everything. The data stays, unless it is to be deleted."""
         self.services.stop()
+        self.processes.stop(language_model.PROCESS)
         if delete:
             self.infrastructure.destroy()
             self.services.forget()

@@ -1,5 +1,6 @@
-"""Free TCP ports on the loopback interface."""
+"""TCP ports on the loopback interface."""
 
+import http.client
 import random
 import socket
 
@@ -24,6 +25,19 @@ def free_port(preferred: int | None = None) -> int:
         f"Found no free port on {LOOPBACK} between {_PORTS.start} and {_PORTS.stop}. "
         "Check that the loopback interface is up and that this user may listen on it."
     )
+
+
+def answers(port: int, path: str) -> bool:
+    """Whether a server on this port answers a GET with 200."""
+    # Not urllib, which would send a request for loopback through the user's proxy.
+    connection = http.client.HTTPConnection(LOOPBACK, port, timeout=2)
+    try:
+        connection.request("GET", path)
+        return connection.getresponse().status == http.client.OK
+    except (OSError, http.client.HTTPException):
+        return False
+    finally:
+        connection.close()
 
 
 def _is_free(port: int) -> bool:

@@ -1,6 +1,5 @@
 """trimtab's own services, as local processes."""
 
-import http.client
 import os
 import sys
 from collections.abc import Mapping
@@ -14,7 +13,7 @@ from trimtab.settings import Settings
 from trimtab.settings.sources import as_variables
 from trimtab.stack import files
 from trimtab.stack.errors import StackError
-from trimtab.stack.ports import LOOPBACK, free_port
+from trimtab.stack.ports import LOOPBACK, answers, free_port
 from trimtab.stack.processes import Processes
 
 SERVICES = ("promoter", "scorer", "learner", "executor", "console", "gateway")
@@ -94,12 +93,4 @@ class Services:
         return f"http://{LOOPBACK}:{self.launched.ports[name]}" if running else None
 
     def ready(self, name: str) -> bool:
-        # Not urllib, which would send a request for loopback through the user's proxy.
-        connection = http.client.HTTPConnection(LOOPBACK, self.launched.ports[name], timeout=2)
-        try:
-            connection.request("GET", "/readyz")
-            return connection.getresponse().status == http.client.OK
-        except (OSError, http.client.HTTPException):
-            return False
-        finally:
-            connection.close()
+        return answers(self.launched.ports[name], "/readyz")

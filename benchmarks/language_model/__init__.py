@@ -1,0 +1,1 @@
+"""Whether a real language model improves its own prompt, through the gate."""
