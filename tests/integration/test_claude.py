@@ -5,9 +5,11 @@ import json
 import runpy
 import urllib.request
 from datetime import date
+from unittest.mock import Mock
 
 import yaml
 from fastapi.testclient import TestClient
+from msgspec.structs import astuple
 
 from tests.support import triage
 from tests.support.claude import fails, says, uses
@@ -15,6 +17,7 @@ from tests.support.console import caller
 from tests.support.loop import ROOT
 from tests.support.plain_kafka import PlainKafka
 from tests.support.waiting import eventually
+from trimtab.demo import prompt_demo, tickets
 from trimtab.llm import LedgerAccount
 from trimtab.llm.accounts import Hold
 from trimtab.schemas.verifiers import JudgeVerifier
@@ -100,7 +103,7 @@ def test_an_agent_with_its_own_code_is_screened_by_its_executor_and_examples_are
 def test_with_no_executor_running_the_proposal_says_that_it_is_unscreened(loop, name):
     loop.claude.script(name, triage.model())
     keys = triage.keys() | {"claude": {"model": name}, "entrypoint": "not_allowed:handle"}
-    del keys["verifiers"]["harmless"], keys["evaluation"]["cases"]
+    del keys["verifiers"]["harmless"]
     loop.apply(name, keys)
     agent = loop.embed(name, keys)
 
@@ -299,3 +302,29 @@ def test_the_fastapi_example_records_answers_streams_and_ratings(loop, monkeypat
     assert (rated["scores"]["helpful"]["value"], rated["record"]["traceparent"]) == (1, PARENT)
     view = shown(loop, streamed.headers["run-id"], lambda view: view["steps"])
     assert view["output"] == view["steps"][0]["result"] == "Until six."
+
+
+def test_the_prompt_demo_reports_the_groups_the_diff_the_evidence_and_the_tokens(loop, name):
+    split = tickets.load(None, None, seed=0, text=None, label=None).among(3, seed=0)
+    right = {text: queue for _, text, queue in split.stream} | dict(map(astuple, split.holdout))
+
+    def model(asked):
+        if asked.role == "analyst":
+            return "They are alike."
+        noted = f"- {right[asked.user]}: " in asked.system
+        return {"value": right[asked.user] if noted else split.queues[0]}
+
+    loop.claude.script(name, model)
+    keys = prompt_demo.agent_keys(split, "default") | {"agent": name, "execution": {}}
+    keys["model"]["name"] = name
+    display = Mock()
+
+    report = asyncio.run(prompt_demo.run(loop.settings, keys, split, display, model=name))
+
+    assert (report.baseline_accuracy < 0.5, report.final_accuracy) == (True, 1)
+    assert (report.promotions, report.why.evidence[0].verdict) == (1, "promote")
+    assert sorted(group.subject for group in report.failures) == split.queues[1:]
+    added = {line.text for line in report.why.diff if line.change == "added"}
+    assert added >= {f"- {queue}: They are alike." for queue in split.queues[1:]}
+    assert report.tokens == 120 * len(loop.claude.asked(name))
+    assert display.update.call_args.args[0].done == len(loop.claude.asked(name, "agent"))

@@ -84,8 +84,11 @@ class _Search:
         """A lesson that is cut short ends with the best draft that was screened before."""
         try:
             for _ in range(self._settings.rounds):
+                tried = len(self._tried)
                 if base := next_base(self._pool):
                     await self._round(base)
+                if len(self._tried) == tried:
+                    break
         except UnscreenedError as error:
             if not self._parent.merits:
                 return self._propose(self._tried[0], f"Unscreened. {error}")
