@@ -1,5 +1,5 @@
 agent: triage-gepa
-claude:
+model:
   prompt: system
   daily_tokens: 500000
 objective:

@@ -1,6 +1,6 @@
 agent: triage
-claude:
-  prompt: system            # no Python: an executor sends this prompt to Claude
+model:
+  prompt: system            # no Python: an executor sends this prompt to the model
   daily_tokens: 500000
 objective:
   success_criteria: The answer is exactly the name of the team that should get the message.

@@ -75,7 +75,7 @@ def test_an_agent_with_its_own_code_is_screened_by_its_executor_and_examples_are
     loop, name
 ):
     loop.claude.script(name, triage.model(["Think it over.", triage.RULE]))
-    keys = triage.keys() | {"claude": {"model": name}, "entrypoint": "tests.support.triage:handle"}
+    keys = triage.keys() | {"model": {"name": name}, "entrypoint": "tests.support.triage:handle"}
     keys["strategies"]["system"]["examples_from_runs"] = True
     del keys["verifiers"]["harmless"]
     loop.apply(name, keys)
@@ -102,7 +102,7 @@ def test_an_agent_with_its_own_code_is_screened_by_its_executor_and_examples_are
 
 def test_with_no_executor_running_the_proposal_says_that_it_is_unscreened(loop, name):
     loop.claude.script(name, triage.model())
-    keys = triage.keys() | {"claude": {"model": name}, "entrypoint": "not_allowed:handle"}
+    keys = triage.keys() | {"model": {"name": name}, "entrypoint": "not_allowed:handle"}
     del keys["verifiers"]["harmless"]
     loop.apply(name, keys)
     agent = loop.embed(name, keys)

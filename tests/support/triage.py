@@ -20,11 +20,11 @@ def rows(file):
 MESSAGES, CASES = rows("messages.csv"), rows("cases.csv")
 
 
-def keys(example="prompt", **claude):
+def keys(example="prompt", *, model=None, **use):
     """An example's agent file, without its name."""
     found = yaml.safe_load((EXAMPLES / example / "agent.yaml").read_text())
     del found["agent"]
-    found["claude"] |= claude
+    found["model"] |= use | ({"name": model} if model else {})
     found["evaluation"]["cases"] = str(EXAMPLES / example / found["evaluation"]["cases"])
     return found
 

@@ -33,7 +33,8 @@ from trimtab.store.engine import open_ledger
 T = TypeVar("T")
 
 _STALL_SECONDS = 7200
-_LOOK_SECONDS = 2.5
+_LOOK_SECONDS = 1.5
+_WATCHED = (Phase.WATCH,)
 _UNDECIDED = Phase.EVALUATING, Phase.WAITING
 
 
@@ -73,10 +74,12 @@ class Driver:
         self._sender = sender
         self._display = display
         self._objective = ""
+        self._watch_runs = 0
 
     async def apply(self, definition: Definition) -> None:
         assert definition.objective
         self._objective = definition.objective.optimize_for
+        self._watch_runs = definition.plan(self.key.strategy).watch.max_runs
         await self.command(commands.Apply, definition=definition)
 
     async def stream(self, tickets: Sequence[Ticket]) -> None:
@@ -121,9 +124,15 @@ class Driver:
             await self.command(commands.Reject, proposal=proposal.id, reason=reason)
 
     async def let_the_gate_look(self) -> None:
-        """A watch counts a run a moment after it is scored."""
+        """A watch counts a run once it has settled, and ends once late runs have had their time."""
         await asyncio.sleep(_LOOK_SECONDS)
-        await self.show()
+
+        async def none_is_ending() -> bool:
+            found = await proposals.proposals(self.connection, lineage=self.key, phases=_WATCHED)
+            counted = (p.evidence["watch"].runs for p in found if "watch" in p.evidence)
+            return all(count < self._watch_runs for count in counted)
+
+        await self.wait(none_is_ending, "the watch to end")
 
     async def _still_queued(self, proposal_id: str) -> bool:
         proposal = await proposals.proposal(self.connection, proposal_id)

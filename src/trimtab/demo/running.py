@@ -78,7 +78,7 @@ def stack(settings: Settings, display: Display, *, keep: bool) -> Iterator[Setti
         settings,
         imports=(*settings.imports, "trimtab.demo.app"),
         environment="production",
-        settle_seconds=1.0,
+        settle_seconds=0.3,
     )
     if keep:
         yield LocalStack(settings, display.say).up()
