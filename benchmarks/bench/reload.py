@@ -82,9 +82,10 @@ async def _trials(loop: Loop, rig: Rig) -> list[tuple[float, float]]:
             ours = await _last_to_say(sdks, str(version)) - started
             await asyncio.sleep(_PAUSE_SECONDS)
             started = time.monotonic()
-            await publisher.producer.send_and_wait(
-                settings.prefix + FLOOR_TOPIC, _RECORD, b"%d" % version
-            )
+            async with publisher.producer() as producer:
+                await producer.send_and_wait(
+                    settings.prefix + FLOOR_TOPIC, _RECORD, b"%d" % version
+                )
             taken.append((1000 * ours, 1000 * (await _last_to_say(bares, str(version)) - started)))
     [(stored,)] = await asyncio.to_thread(loop.sql, "SELECT count(*) FROM runs")
     assert stored > _RUNS_PER_SECOND * sum(map(sum, taken)) / 1000, "The load did not flow."

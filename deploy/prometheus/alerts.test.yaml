@@ -249,7 +249,7 @@ tests:
               summary: "The scorer has sent events of runs to dead letters."
               runbook: docs/alerts.md#trimtabdeadletters
 
-  - name: A stopped consumer fires until its restart
+  - name: A stopped consumer fires until it goes on
     interval: 1m
     input_series:
       - series: trimtab_consumer_stopped{service="scorer",topic="runs"}
@@ -261,9 +261,40 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, service: scorer, topic: runs}
             exp_annotations:
-              summary: "A flood of dead letters from runs has stopped the scorer."
+              summary: "The scorer makes no progress on runs."
               runbook: docs/alerts.md#trimtabconsumerstopped
       - {eval_time: 23m, alertname: TrimtabConsumerStopped}
+
+  - name: A flood of dead letters fires while it lasts
+    interval: 1m
+    input_series:
+      - series: trimtab_dead_letter_flood{service="scorer",topic="runs"}
+        values: 0x10 1x5 0x10
+    alert_rule_test:
+      - {eval_time: 5m, alertname: TrimtabDeadLetterFlood}
+      - eval_time: 11m
+        alertname: TrimtabDeadLetterFlood
+        exp_alerts:
+          - exp_labels: {severity: critical, service: scorer, topic: runs}
+            exp_annotations:
+              summary: "The scorer is sending a flood of events of runs to dead letters."
+              runbook: docs/alerts.md#trimtabdeadletterflood
+      - {eval_time: 20m, alertname: TrimtabDeadLetterFlood}
+
+  - name: A job that keeps failing fires, and one that soon recovers does not
+    interval: 1m
+    input_series:
+      - series: trimtab_job_stalled{service="scorer",work="revisit"}
+        values: 0x4 1 0x4 1x10
+    alert_rule_test:
+      - {eval_time: 5m, alertname: TrimtabJobStalled}
+      - eval_time: 15m
+        alertname: TrimtabJobStalled
+        exp_alerts:
+          - exp_labels: {severity: critical, service: scorer, work: revisit}
+            exp_annotations:
+              summary: "The scorer keeps failing at revisit."
+              runbook: docs/alerts.md#trimtabjobstalled
 
   - name: Expired events fire for half an hour
     interval: 1m

@@ -148,13 +148,31 @@ groups:
             The {{ $labels.service }} has sent events of {{ $labels.topic }} to dead letters.
           runbook: docs/alerts.md#trimtabdeadletters
 
+      - alert: TrimtabDeadLetterFlood
+        expr: sum by (service, topic) (trimtab_dead_letter_flood) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The {{ $labels.service }} is sending a flood of events of {{ $labels.topic }} to dead
+            letters.
+          runbook: docs/alerts.md#trimtabdeadletterflood
+
       - alert: TrimtabConsumerStopped
         expr: sum by (service, topic) (trimtab_consumer_stopped) > 0
         labels: {severity: critical}
         annotations:
           summary: >-
-            A flood of dead letters from {{ $labels.topic }} has stopped the {{ $labels.service }}.
+            The {{ $labels.service }} makes no progress on {{ $labels.topic }}.
           runbook: docs/alerts.md#trimtabconsumerstopped
+
+      - alert: TrimtabJobStalled
+        expr: sum by (service, work) (trimtab_job_stalled) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The {{ $labels.service }} keeps failing at {{ $labels.work }}.
+          runbook: docs/alerts.md#trimtabjobstalled
 
       - alert: TrimtabEventsExpired
         expr: |

@@ -1,17 +1,16 @@
 """Events that cannot be used: one, and then a flood."""
 
-import signal
 import uuid
-from collections import Counter
 
 import pytest
 
 from tests.faults import topics
 from tests.faults.scraping import total
-from tests.support.plain_kafka import PlainKafka
+from tests.support.plain_kafka import PlainKafka, run
 from tests.support.waiting import eventually
 
 BURST = 20
+BROKEN = "BEGIN PERFORM no_such_column; END"
 SETTINGS = {"dead_letter_burst": BURST}
 
 
@@ -24,9 +23,9 @@ def poison(rig, topic, count):
     PlainKafka(rig.settings).send(topic, "run", *[b"{not json"] * count, partition=0)
 
 
-def wait_until_stopped(rig, service):
-    """The series that the alert TrimtabConsumerStopped fires on."""
-    eventually(lambda: total(rig, service, "trimtab_consumer_stopped") == 1)
+def wait_for_the_alert(rig, service):
+    """The series that TrimtabDeadLetterFlood fires on."""
+    eventually(lambda: total(rig, service, "trimtab_dead_letter_flood") >= 1)
 
 
 def test_one_poison_event_is_set_aside_and_holds_up_nothing(rig):
@@ -41,44 +40,53 @@ def test_one_poison_event_is_set_aside_and_holds_up_nothing(rig):
     assert sorted(new) == ["executor", "learner", "promoter", "scorer"]
 
 
-def test_a_bad_deploy_stops_the_scorer_and_cannot_empty_a_topic(rig):
+def test_one_agents_flood_of_bad_events_alerts_and_stops_no_other(rig):
+    """Some are not JSON, some are from the year 1, and the ledger refuses the rest for good."""
+    before, fault = letters(rig), f"fault_{uuid.uuid4().hex}"
+    rig.loop.sql(f"CREATE FUNCTION {fault}() RETURNS trigger LANGUAGE plpgsql AS '{BROKEN}'")
+    when = f"WHEN (new.agent = '{fault}') EXECUTE FUNCTION {fault}()"
+    rig.loop.sql(f"CREATE TRIGGER {fault} BEFORE INSERT ON runs FOR EACH ROW {when}")
+    ancient = [run(fault, f"old-{n}", started_at="0001-01-01T00:00:00+14:00") for n in range(300)]
+    refused = [run(fault, f"new-{n}") for n in range(300)]
+
+    poison(rig, "runs", 3000)
+    PlainKafka(rig.settings).send("runs", "run", *ancient, *refused)
+
+    wait_for_the_alert(rig, "scorer")
+    rig.check()
+    assert rig.fleet.get("scorer", "/readyz")[0] == 200
+    new = [letter["reason"] for origin, letter in letters(rig).items() if origin not in before]
+    counts = [sum(words in reason for reason in new) for words in ("before 1970", "no_such_column")]
+    assert (len(new), counts) == (3600, [300, 300])
+
+
+@pytest.mark.long
+def test_what_a_fault_of_the_ledger_set_aside_is_whole_after_a_replay(rig):
     fault = f"fault_{uuid.uuid4().hex}"
     rig.loop.sql(f"ALTER TABLE runs ADD CONSTRAINT {fault} CHECK (false) NOT VALID")
-
-    wait_until_stopped(rig, "scorer")
-    stopped_at = topics.committed(rig.settings, "scorer", "runs")
     for _ in range(10 * BURST):
         rig.load.serve_one()
     assert rig.load.agent.flush(60)
-
-    set_aside = [origin for origin, letter in letters(rig).items() if fault in letter["reason"]]
-    by_topic = Counter(origin.partition("/")[0] for origin in set_aside)
-    assert BURST <= max(by_topic.values()) <= 2 * BURST
-    assert topics.committed(rig.settings, "scorer", "runs") == stopped_at
+    topics.wait_until_read(rig.settings, "scorer", "runs")
+    wait_for_the_alert(rig, "scorer")
 
     rig.loop.sql(f"ALTER TABLE runs DROP CONSTRAINT {fault}")
-    rig.fleet.stop("scorer", signal.SIGKILL)
-    rig.fleet.start("scorer")
+    topics.wait_until_read(rig.settings, "scorer", "runs", "feedback")
+    set_aside = [origin for origin, letter in letters(rig).items() if fault in letter["reason"]]
+
+    assert len(set_aside) >= 10 * BURST
     assert rig.loop.cli("dead-letters", "replay", *set_aside)["refused"] == {}
     rig.check()
 
 
 @pytest.mark.long
-def test_a_bad_producer_stops_each_consumer_until_its_operator_lets_the_flood_through(rig):
+def test_a_flood_stops_no_other_consumer_either(rig):
     flooded = {"learner": "scores", "promoter": "commands", "executor": "tasks.briefing"}
     before = len(letters(rig))
 
     for service, topic in flooded.items():
         poison(rig, topic, 5 * BURST)
-        wait_until_stopped(rig, service)
-    assert len(letters(rig)) - before <= 2 * BURST * len(flooded)
+        wait_for_the_alert(rig, service)
 
-    for service in flooded:
-        rig.fleet.send_signal(service, signal.SIGTERM)
-    for service in flooded:
-        rig.fleet.wait_for_exit(service)
-    rig.fleet.start(*flooded, environ={"TRIMTAB_DEAD_LETTER_BURST": "0"})
     rig.check()
     assert len(letters(rig)) - before == 5 * BURST * len(flooded)
-    for service in flooded:
-        rig.fleet.stop(service)

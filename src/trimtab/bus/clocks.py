@@ -1,14 +1,45 @@
-"""Corrects events from a producer whose clock is ahead."""
+"""Refuses events with impossible times, and corrects those from a clock that is ahead."""
 
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterator
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
 
 from msgspec import structs
 
 from trimtab.schemas.catalog import Event
 from trimtab.schemas.instances import InstanceReport
-from trimtab.schemas.runs import Feedback, Run
+from trimtab.schemas.runs import Feedback, Run, Step, Trace
+from trimtab.schemas.spans import Span, Spans
 
 _TOLERANCE_SECONDS = 60
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_FIRST, _LAST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+
+
+def check_times(event: Event) -> None:
+    """Raises ValueError for a time that UTC cannot express, or a run that starts before 1970.
+
+    Such a time is a language's zero or largest value, shifted by an offset. Windows, deadlines
+    and retention count from a run's start, so that must leave room on both sides.
+    """
+    for part in _timed_parts(event):
+        if isinstance(part, Run | Span) and part.started_at < _EPOCH:
+            start = part.started_at.isoformat()
+            raise ValueError(f"`started_at` is {start}, before 1970: was it left unset?")
+        for name in ("at", "started_at", "ended_at"):
+            at = getattr(part, name, None)
+            if at and at.year in (MINYEAR, MAXYEAR) and not _FIRST <= at <= _LAST:
+                raise ValueError(
+                    f"`{name}` is {at.isoformat()}, outside the years 1 to 9999 in UTC"
+                )
+
+
+def _timed_parts(event: Event) -> Iterator[Event | Span | Step]:
+    yield event
+    if isinstance(event, Trace):
+        yield from event.steps
+    elif isinstance(event, Spans):
+        for span in event.spans:
+            yield from filter(None, (span, span.step, span.run))
 
 
 def not_after(event: Event, appended_ms: float) -> Event:

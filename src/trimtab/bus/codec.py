@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from trimtab.bus.clocks import check_times
 from trimtab.bus.scrub import decode_loosely, scrub_text
 from trimtab.schemas import limits
 from trimtab.schemas.catalog import EVENT_TYPES, TOPICS, Event, EventType, Topic
@@ -90,6 +91,7 @@ def decode(topic: Topic, headers: Sequence[tuple[str, bytes]], value: bytes | No
     decoder = _decoder(event_type.struct)
     try:
         event: Event = _decode_storable(decoder, value)
+        check_times(event)
     except (ValueError, OverflowError) as error:
         raise EventError(scrub_text(f"not a valid {event_type.name}: {error}")) from None
     if getattr(event, "traceparent", "") is None:

@@ -1,6 +1,9 @@
 """Looks at a consumer group, and moves its offsets, from outside it."""
 
-from collections.abc import Mapping
+import asyncio
+import contextlib
+from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from aiokafka import TopicPartition
@@ -8,6 +11,15 @@ from aiokafka.errors import GroupAuthorizationFailedError, GroupCoordinatorNotAv
 
 from trimtab.bus import clients
 from trimtab.settings import Settings
+
+_FETCH_SECONDS = 3
+
+
+class Unread(NamedTuple):
+    """The first record of a partition that a group has not committed, and when Kafka got it."""
+
+    offset: int
+    at: datetime
 
 
 class Position(NamedTuple):
@@ -25,6 +37,47 @@ async def positions(
         committed = await admin.list_consumer_group_offsets(name, partitions=partitions)
         oldest = await consumer.beginning_offsets(partitions)
     return {p: Position(committed[p].offset, oldest[p]) for p in partitions}
+
+
+async def first_unread(
+    settings: Settings, group: str, topics: Collection[str]
+) -> dict[TopicPartition, Unread]:
+    """For each partition in which the group has work waiting. Topics are named without a prefix.
+
+    Raises GroupAuthorizationFailedError if these credentials may not know.
+    """
+    names = {settings.prefix + topic for topic in topics}
+    async with clients.admin(settings) as admin, clients.consumer(settings) as consumer:
+        partitions = [
+            TopicPartition(topic["topic"], partition["partition"])
+            for topic in await admin.describe_topics()
+            if topic["topic"] in names
+            for partition in topic["partitions"]
+        ]
+        if not partitions:
+            return {}
+        done = await admin.list_consumer_group_offsets(
+            settings.prefix + group, partitions=partitions
+        )
+        starts = await consumer.beginning_offsets(partitions)
+        ends = await consumer.end_offsets(partitions)
+        firsts = {p: max(starts[p], done[p].offset) for p in partitions}
+        waiting = [p for p in partitions if firsts[p] < ends[p]]
+        if waiting:
+            consumer.assign(waiting)
+        for partition in waiting:
+            consumer.seek(partition, firsts[partition])
+        found = {}
+        # What is left of a partition can be a transaction's marker, which is never delivered.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_FETCH_SECONDS):
+                while waiting:
+                    record = await consumer.getone(*waiting)
+                    waiting.remove(partition := TopicPartition(record.topic, record.partition))
+                    consumer.pause(partition)
+                    at = datetime.fromtimestamp(record.timestamp / 1000, UTC)
+                    found[partition] = Unread(record.offset, at)
+        return found
 
 
 async def members(settings: Settings, group: str) -> int | None:

@@ -7,12 +7,14 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from aiokafka.conn import collect_hosts
-from aiokafka.errors import KafkaError
+from aiokafka.errors import GroupAuthorizationFailedError, KafkaError, TopicAuthorizationFailedError
 from msgspec import Struct
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.bus import groups, security
 from trimtab.bus.topics import inspect_topics
+from trimtab.schemas.catalog import TOPICS
 from trimtab.settings import Settings, SettingsError
 from trimtab.store import agents, checkup, migrations
 from trimtab.store.engine import is_transient, open_ledger
@@ -20,6 +22,8 @@ from trimtab.store.engine import is_transient, open_ledger
 _PATIENCE_SECONDS = 20
 _SKEW = timedelta(seconds=5)
 _STUCK = timedelta(minutes=1)
+_WATCH_SECONDS = 5
+_CONSUMERS = "promoter", "scorer", "learner"
 
 
 class Finding(Struct, frozen=True):
@@ -58,7 +62,7 @@ async def _gather(subject: str, findings: AsyncIterator[Finding]) -> list[Findin
     except TimeoutError:
         gathered.append(Finding(subject, "problem", "It does not answer. Check its address."))
     except Exception as error:
-        if not (isinstance(error, SettingsError | KafkaError) or is_transient(error)):
+        if not (isinstance(error, SettingsError | KafkaError | DBAPIError) or is_transient(error)):
             raise
         gathered.append(Finding(subject, "problem", str(getattr(error, "orig", error))))
     return gathered
@@ -82,7 +86,7 @@ async def _ledger(settings: Settings, executable: list[str]) -> AsyncIterator[Fi
         executable += await executable_agents(connection)
         for outbox, since in (await checkup.unsent_since(connection)).items():
             if link.clock - since > _STUCK:
-                advice = "Check that its service runs, and may write to its topics."
+                advice = "Check that its service runs. Its log names what Kafka refuses."
                 yield Finding(outbox, "problem", f"Unsent since {since:%F %T} UTC. {advice}")
 
 
@@ -101,14 +105,39 @@ async def _bus(settings: Settings, executable: list[str]) -> AsyncIterator[Findi
             yield Finding(topic.name, "problem", f"It {problem}.")
     if not any(topic.problems for topic in topics):
         yield Finding("topics", "ok", f"All {len(topics)} are as they should be.")
-    for group in ("promoter", "scorer", "learner", *(f"executor.{name}" for name in executable)):
+    names = *_CONSUMERS, *(f"executor.{name}" for name in executable)
+    running = {}
+    for group in names:
         match await groups.members(settings, group):
             case None:
                 yield Finding(group, "warning", "These credentials may not see whether it runs.")
             case 0:
                 yield Finding(group, "problem", _absent(group, settings))
-            case count:
+            case count if group in _CONSUMERS:
+                running[group] = count
+            case count:  # A task may rightly take long, so an executor's offsets prove nothing.
                 yield Finding(group, "ok", f"{count} running.")
+    for finding in await asyncio.gather(*(_progress(settings, *each) for each in running.items())):
+        yield finding
+
+
+async def _progress(settings: Settings, group: str, count: int) -> Finding:
+    """Work that has waited long is watched for a moment, to tell a stall from a backlog."""
+    topics = [topic.name for topic in TOPICS if group in topic.readers and not topic.compacted]
+    try:
+        unread = await groups.first_unread(settings, group, topics)
+    except (GroupAuthorizationFailedError, TopicAuthorizationFailedError):
+        return Finding(group, "ok", f"{count} running. These credentials may not see its work.")
+    overdue = datetime.now(UTC) - timedelta(seconds=settings.stall_seconds)
+    if not (old := {partition: first for partition, first in unread.items() if first.at < overdue}):
+        return Finding(group, "ok", f"{count} running.")
+    await asyncio.sleep(_WATCH_SECONDS)
+    later = await groups.first_unread(settings, group, topics)
+    oldest = min(old, key=lambda partition: old[partition].at)
+    waits = f"events of {oldest.topic} have waited since {old[oldest].at:%F %T} UTC"
+    if any(later.get(partition) != first for partition, first in old.items()):
+        return Finding(group, "warning", f"{count} running, and behind: {waits}.")
+    return Finding(group, "problem", f"It makes no progress: {waits}. Its log says why.")
 
 
 def _absent(group: str, settings: Settings) -> str:

@@ -1,25 +1,35 @@
 """Tells a flood of unusable events from the odd one."""
 
+import math
+import time
+from collections.abc import Callable
+
 _EVENTS_PER_LETTER = 10
+_FLOOD_SECONDS = 300
 
 
-class Allowance:
-    """The dead letters that one topic may have: a tenth of its events, and `burst` beyond that.
+class FloodDetector:
+    """A flood is more dead letters than a tenth of a topic's events, and `burst` beyond that.
 
-    A long healthy past saves up no more than `burst`. With a `burst` of 0 there is no limit.
+    A long healthy past saves up no more than `burst`. With a `burst` of 0 nothing is a flood.
     """
 
-    def __init__(self, burst: int) -> None:
+    def __init__(self, burst: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._most = burst * _EVENTS_PER_LETTER
         self._credit = self._most
+        self._clock = clock
+        self._flooded_at = -math.inf
 
-    def earn(self, events: int) -> None:
+    def count_events(self, count: int) -> None:
         """Call with each batch, before any of it is refused."""
-        self._credit = min(self._credit, self._most) + events
+        self._credit = min(self._credit, self._most) + count
 
-    def spend(self) -> bool:
-        """Whether one more dead letter is allowed."""
-        if self._credit < _EVENTS_PER_LETTER:
-            return not self._most
-        self._credit -= _EVENTS_PER_LETTER
-        return True
+    def count_letter(self) -> None:
+        if self._credit >= _EVENTS_PER_LETTER:
+            self._credit -= _EVENTS_PER_LETTER
+        elif self._most:
+            self._flooded_at = self._clock()
+
+    def is_flooded(self) -> bool:
+        """It stays true for long enough that a scrape sees even a brief flood."""
+        return self._clock() - self._flooded_at < _FLOOD_SECONDS

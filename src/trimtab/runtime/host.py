@@ -14,6 +14,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from trimtab.runtime import logs, memory
+from trimtab.runtime.progress import Progress
 from trimtab.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ T = TypeVar("T")
 
 _GRACE_SECONDS = 10
 _EXIT_SECONDS = 2
+_RETRY_SECONDS = 5
 
 
 class Host:
@@ -35,6 +37,7 @@ class Host:
         self.settings = settings
         self.stopping = asyncio.Event()
         self.ready = False
+        self.progress = Progress(settings.stall_seconds)
         self._resources = contextlib.AsyncExitStack()
         self._tasks: set[asyncio.Task[None]] = set()
         self._graceful: set[asyncio.Task[None]] = set()
@@ -57,15 +60,27 @@ class Host:
         return task
 
     def every(self, seconds: float, work: Callable[[], Awaitable[bool | None]]) -> None:
-        """Repeat `work`, at once if it returns True. A failure is logged, and it is tried again."""
+        """Repeat `work`, at once if it returns True. A failure is logged, and it is tried again.
+
+        Work that keeps failing has stalled. Work that is only slow has not.
+        """
+        name = work.__qualname__.rpartition("<locals>.")[2]
+
+        async def attempt() -> bool | None:
+            """Whether there is more to do, or None after a failure."""
+            try:
+                return bool(await work())
+            except Exception:
+                log.exception("%s failed, and will be tried again", name)
+                return None
 
         async def repeat() -> None:
             while True:
-                try:
-                    more = await work()
-                except Exception:
-                    log.exception("%s failed, and will be tried again", work.__qualname__)
-                    more = False
+                if (more := await attempt()) is None:
+                    with self.progress.on_job(name):
+                        while more is None:
+                            await asyncio.sleep(min(seconds, _RETRY_SECONDS))
+                            more = await attempt()
                 await asyncio.sleep(0 if more else seconds)
 
         self.spawn(repeat())
@@ -112,6 +127,8 @@ class Host:
             return web.Response(text="ok\n")
 
         async def readyz(_: web.Request) -> web.Response:
+            if stalled := self.progress.stalled():
+                return web.Response(status=503, text=f"no progress on {', '.join(stalled)}\n")
             return web.Response(text="ok\n") if self.ready else web.Response(status=503)
 
         return [web.get(f"/{view.__name__}", view) for view in (metrics, healthz, readyz)]

@@ -24,8 +24,18 @@ def agent_label(agent: str, applied: Container[str]) -> str:
 
 EVENTS = Counter("trimtab_events", "Events consumed, redeliveries included.", ["topic"])
 DEAD_LETTERS = Counter("trimtab_dead_letters", "Events sent to dead letters.", ["topic"])
+FLOOD = Gauge(
+    "trimtab_dead_letter_flood",
+    "1 for five minutes after a topic's dead letters have passed `dead_letter_burst`.",
+    ["topic"],
+)
 STOPPED = Gauge(
-    "trimtab_consumer_stopped", "1 once a flood of dead letters has stopped a consumer.", ["topic"]
+    "trimtab_consumer_stopped",
+    "1 while a consumer makes no progress on events that it has read.",
+    ["topic"],
+)
+JOB_STALLED = Gauge(
+    "trimtab_job_stalled", "1 while the outbox, or work on a timer, keeps failing.", ["work"]
 )
 EXPIRED = Counter(
     "trimtab_expired_events", "Events that Kafka deleted before they were read.", ["topic"]

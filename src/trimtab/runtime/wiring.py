@@ -74,7 +74,7 @@ async def connect(host: Host, outbox: Table) -> Wiring:
     """Prepare, and start the outbox's relay."""
     settings, engine = host.settings, await prepare(host)
     publisher = await host.enter(open_publisher(settings, host.name))
-    relay = Relay(engine, outbox, publisher)
+    relay = Relay(engine, outbox, publisher, host.progress)
     agents = Mirror(settings, AgentRecord)
 
     async def take_back_locks() -> None:

@@ -7,12 +7,10 @@ import logging
 import threading
 import time
 
-from aiokafka.errors import MessageSizeTooLargeError
-
 from trimtab.bus.backoff import delays
 from trimtab.bus.bulk import send_in_bulk
 from trimtab.bus.codec import Message
-from trimtab.bus.publisher import Publisher, open_publisher
+from trimtab.bus.publisher import TOO_LARGE, Publisher, open_publisher
 from trimtab.sdk._buffer import Buffer
 from trimtab.sdk._segment import Segment
 from trimtab.sdk._spill import Spill, folder_for, orphans
@@ -143,7 +141,7 @@ class Delivery:
     async def _send(self, publisher: Publisher, batch: list[Message]) -> None:
         try:
             await send_in_bulk(publisher, batch)
-        except MessageSizeTooLargeError:
+        except TOO_LARGE:
             # A broker with a lower limit than ours must not block all that is behind one event.
             if len(batch) == 1:
                 self.drop("the broker refused an event as too large")

@@ -141,7 +141,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         Meta(
             ge=0,
             description="Services: the dead letters, beyond a tenth of a topic's events, "
-            "that stop its consumer; 0 never stops it.",
+            "that raise the alert of a flood; 0 never raises it.",
         ),
     ] = 100
     retention_days: Annotated[

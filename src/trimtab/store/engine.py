@@ -11,8 +11,20 @@ from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from trimtab.settings import Settings, SettingsError
 
-# SQLSTATE classes that blame the data: data exception, constraint violation, limit exceeded.
-_BAD_DATA = ("22", "23", "54")
+# The SQLSTATEs with which the same statement may succeed later. Any other would only come again.
+_PASSING = (
+    "08",  # connection exception
+    "25",  # a transaction that timed out, or a server that is read-only during a failover
+    "26",  # a prepared statement that a pooler has lost,
+    "42P05",  # or has given to another client
+    "28",  # the sign-in is refused, as while a password is changed
+    "3D",  # the database is missing, as during a restore
+    "40",  # deadlock, or serialization failure
+    "53",  # out of disk, memory or connections
+    "55",  # a lock, or an object that is in use
+    "57",  # cancelled, or shut down
+    "58",  # the server's own I/O
+)
 # Those of a server that is away: connection exception, too many connections, start or shutdown.
 _AWAY = ("08", "53300", "57P")
 # Several times as fast as the default. A server that was built without it keeps its own.
@@ -101,13 +113,16 @@ def is_transient(error: BaseException) -> bool:
 
 
 def is_ledger_fault(error: BaseException) -> bool:
-    """Whether the database, or the connection to it, failed a statement that was sound."""
+    """Whether the database, or the connection to it, failed a statement that can succeed later."""
     if isinstance(error, exc.DBAPIError | asyncpg.PostgresError):
-        return not _sqlstate(error).startswith(_BAD_DATA)
+        state = _sqlstate(error)
+        # The driver drops a statement that a migration has outdated, and prepares it anew.
+        outdated = type(getattr(error, "orig", error)).__name__ == "InvalidCachedStatementError"
+        return outdated or not state or state.startswith(_PASSING)
     return isinstance(
         error, exc.TimeoutError | asyncpg.InterfaceError | asyncpg.InternalClientError
     )
 
 
 def _sqlstate(error: BaseException) -> str:
-    return str(getattr(getattr(error, "orig", error), "sqlstate", ""))
+    return str(getattr(getattr(error, "orig", error), "sqlstate", None) or "")

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
-from sqlalchemy import Table, delete, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import BigInteger, Table, all_, delete, literal, select
+from sqlalchemy.dialects.postgresql import ARRAY, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.bus.codec import Message, encode
@@ -42,14 +42,28 @@ async def enqueue(connection: AsyncConnection, outbox: Table, events: Iterable[E
         await connection.execute(insert_many(outbox, rows))
 
 
-async def take(connection: AsyncConnection, outbox: Table, limit: int) -> list[Message]:
-    """Remove the oldest messages. Commit only once they are sent.
+async def unsent(
+    connection: AsyncConnection,
+    outbox: Table,
+    limit: int,
+    *,
+    but_positions: Collection[int] = (),
+    but_topics: Collection[str] = (),
+) -> dict[int, Message]:
+    """The oldest messages, in order, by their positions. `remove` each once it is sent.
 
     There is no cursor, so a row whose transaction commits late is never skipped.
     """
-    oldest = select(outbox.c.position).order_by(outbox.c.position).limit(limit)
-    columns = (outbox.c[name] for name in _STORED)
-    rows = await connection.execute(
-        delete(outbox).where(outbox.c.position.in_(oldest)).returning(outbox.c.position, *columns)
+    query = (
+        select(outbox.c.position, *(outbox.c[name] for name in _STORED))
+        .where(outbox.c.position != all_(literal(list(but_positions), ARRAY(BigInteger))))
+        .where(outbox.c.topic.not_in(but_topics))
+        .order_by(outbox.c.position)
+        .limit(limit)
     )
-    return [Message(*row[1:]) for row in sorted(rows, key=lambda row: row.position)]
+    return {row.position: Message(*row[1:]) for row in await connection.execute(query)}
+
+
+async def remove(connection: AsyncConnection, outbox: Table, positions: Collection[int]) -> None:
+    if positions:
+        await connection.execute(delete(outbox).where(outbox.c.position.in_(positions)))

@@ -49,3 +49,24 @@ async def test_a_server_that_is_starting_is_worth_waiting_for(refusal, away, mon
         async with open_ledger(Settings(database="postgresql://127.0.0.1/db")) as engine:
             await engine.connect()
     assert is_away(raised.value) == away
+
+
+@pytest.mark.parametrize(
+    ("error", "passes"),
+    [
+        (asyncpg.DeadlockDetectedError, True),
+        (asyncpg.ReadOnlySQLTransactionError, True),
+        (asyncpg.IdleInTransactionSessionTimeoutError, True),
+        (asyncpg.DiskFullError, True),
+        (asyncpg.QueryCanceledError, True),
+        (asyncpg.InvalidCachedStatementError, True),
+        (asyncpg.CardinalityViolationError, False),
+        (asyncpg.UndefinedColumnError, False),
+        (asyncpg.InsufficientPrivilegeError, False),
+        (asyncpg.FeatureNotSupportedError, False),
+        (asyncpg.RaiseError, False),
+        (asyncpg.InternalServerError, False),
+    ],
+)
+def test_only_an_error_that_can_pass_is_worth_another_try(error, passes):
+    assert is_transient(error("failed")) == passes

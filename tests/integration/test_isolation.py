@@ -1,0 +1,180 @@
+"""One agent's trouble stays its own, and a service that is stuck says so."""
+
+import asyncio
+import contextlib
+
+import asyncpg
+import httpx
+import psutil
+import pytest
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+
+from tests.support.loop import ForkedLoop
+from tests.support.plain_kafka import PlainKafka, run
+from tests.support.serving import served
+from tests.support.waiting import eventually
+from trimtab.bus import clients
+from trimtab.bus.topics import ensure_topics
+from trimtab.control.doctor import diagnose
+from trimtab.learner.lesson_queue import LESSONS_PER_AGENT
+
+PROMPT = {"strategies": {"system": {"kind": "prompt", "content": "Help."}}}
+
+
+@pytest.fixture(scope="module")
+def shared_loop(addresses, tmp_path_factory):
+    """Work has stalled after three times `session_seconds`."""
+    loop = ForkedLoop(addresses, tmp_path_factory.mktemp("loop"), session_seconds=2)
+    try:
+        yield loop.start("promoter", "scorer", "learner")
+    finally:
+        loop.stop()
+
+
+def administer(loop, work):
+    async def connected():
+        async with clients.admin(loop.settings) as admin:
+            await work(admin)
+
+    asyncio.run(connected())
+
+
+@contextlib.contextmanager
+def refusing_over(loop, topic, size):
+    name = loop.settings.prefix + topic
+
+    def limit(size):
+        configs = {"max.message.bytes": str(size), "message.timestamp.type": "LogAppendTime"}
+        resource = ConfigResource(ConfigResourceType.TOPIC, name, configs)
+        administer(loop, lambda admin: admin.alter_configs([resource]))
+
+    limit(size)
+    try:
+        yield
+    finally:
+        limit(2**20)
+
+
+def scores(loop, agent):
+    query = "SELECT verifier, count(value), count(error) FROM scores WHERE agent = $1 GROUP BY 1"
+    return {verifier: tuple(counts) for verifier, *counts in loop.sql(query, agent)}
+
+
+def test_a_verifier_that_exits_or_hangs_for_one_agent_still_scores_another(loop, name):
+    python = {"type": "python", "concurrency": 40}
+    exits = python | {"function": "tests.support.troubles:exit_if_told"}
+    hangs = python | {"function": "tests.support.troubles:hang_if_told"}
+    other, kafka = f"{name}-calm", PlainKafka(loop.settings)
+    loop.apply(name, {"verifiers": {"exits": exits, "hangs": hangs | {"timeout": "1s"}}})
+    loop.apply(other, {"verifiers": {"exits": exits, "hangs": hangs}})
+
+    kafka.send("runs", "run", *(run(name, f"r{n}", input="misbehave") for n in range(80)))
+    eventually(lambda: scores(loop, name) == {"exits": (0, 80), "hangs": (0, 80)})
+    kafka.send("runs", "run", *(run(other, f"r{n}") for n in range(5)))
+
+    eventually(lambda: scores(loop, other) == {"exits": (5, 0), "hangs": (5, 0)})
+
+
+def test_a_record_that_kafka_refuses_waits_while_another_agent_is_rolled_back(loop, name):
+    large = f"{name}-large"
+    for agent in (name, large):
+        loop.apply(agent, PROMPT)
+    loop.cli("approve", loop.propose(name, "system", "Help less."))
+    calm, troubled = loop.embed(name, PROMPT), loop.embed(large, PROMPT)
+    eventually(lambda: served(calm).version == 2)
+
+    with refusing_over(loop, "versions", 10_000):
+        loop.cli("approve", loop.propose(large, "system", "Help a lot. " * 2000))
+        eventually(lambda: "holds back trimtab.serving" in loop.logs()["promoter"])
+        loop.cli("rollback", name, "system", "--reason", "It helps less.", "--wait", 0)
+        eventually(lambda: served(calm).version == 1)
+        assert served(troubled).version == 1
+
+    eventually(lambda: served(troubled).version == 2)
+
+
+def test_messages_for_a_missing_topic_wait_for_it_and_hold_up_no_other(loop, name):
+    loop.sql(
+        "INSERT INTO promoter_outbox (topic, key, type, id, value) VALUES ($1, 'k', 't', 'i', $2)",
+        *(f"tasks.{name}", b'{"id": "i"}'),
+    )
+
+    loop.apply(name, PROMPT)
+    agent = loop.embed(name, PROMPT)
+
+    eventually(lambda: served(agent).version == 1)
+    asyncio.run(ensure_topics(loop.settings, [name]))
+    eventually(lambda: not loop.sql("SELECT FROM promoter_outbox WHERE id = 'i'"))
+    assert PlainKafka(loop.settings).read(f"tasks.{name}") == [{"id": "i"}]
+
+
+def test_after_kafka_refuses_a_large_run_the_sdk_delivers_all_that_fit(loop, name):
+    agent = loop.embed(name, {})
+
+    with refusing_over(loop, "runs", 10_000):
+        for burst in range(2):
+            for n in range(20):
+                agent.run(id=f"{burst}-{n}").finish("x" * 50_000 if n % 10 == 5 else "small")
+            assert agent.flush(60)
+
+    eventually(lambda: len(loop.sql("SELECT FROM runs WHERE agent = $1", name)) == 36)
+    assert agent.dropped == 4
+
+
+def test_a_scorer_that_cannot_store_is_not_ready_and_doctor_says_so(loop, name):
+    sockets = psutil.Process(loop.processes.pid("scorer")).net_connections()
+    [(host, port)] = {s.laddr for s in sockets if s.status == psutil.CONN_LISTEN}
+    scorer, events = f"http://{host}:{port}", asyncio.new_event_loop()
+    holder = events.run_until_complete(asyncpg.connect(loop.settings.database))
+
+    def diagnosis():
+        found = asyncio.run(diagnose(loop.settings)).findings
+        return next((f.level, f.message) for f in found if f.subject == "scorer")
+
+    try:
+        events.run_until_complete(holder.execute("BEGIN; LOCK runs IN SHARE MODE"))
+        PlainKafka(loop.settings).send("runs", "run", run(name, "waits"))
+
+        eventually(lambda: httpx.get(f"{scorer}/readyz").status_code == 503)
+        series = f'trimtab_consumer_stopped{{topic="{loop.settings.prefix}runs"}} 1.0'
+        assert series in httpx.get(f"{scorer}/metrics").text
+        level, message = diagnosis()
+        assert (level, message.partition(":")[0]) == ("problem", "It makes no progress")
+    finally:
+        events.run_until_complete(holder.close())
+        events.close()
+
+    eventually(lambda: loop.sql("SELECT FROM runs WHERE agent = $1", name))
+    eventually(lambda: httpx.get(f"{scorer}/readyz").status_code == 200)
+    eventually(lambda: diagnosis() == ("ok", "1 running."))
+
+
+def test_lessons_for_20_000_tenants_go_a_few_at_a_time_beside_another_agents(loop, name):
+    learner = "tests.support.troubles:learn_unless_for_a_tenant"
+    keys = {
+        "objective": {"success_criteria": "It works.", "optimize_for": "ok"},
+        "strategies": {"system": {"kind": "prompt", "content": "Help.", "learner": learner}},
+        "verifiers": {"ok": {"type": "status"}},
+    }
+    other, kafka = f"{name}-calm", PlainKafka(loop.settings)
+    loop.apply(name, keys | {"tenancy": "per_tenant"})
+    loop.apply(other, keys)
+    kafka.send("runs", "run", run(name, "r", tenant="first"), run(other, "r"))
+    eventually(lambda: len(loop.sql("SELECT FROM series WHERE verifier = 'ok'")) == 2)
+    loop.sql(
+        """INSERT INTO series
+        SELECT (jsonb_populate_record(series, jsonb_build_object('tenant', n))).*
+        FROM series, generate_series(2, 20000) AS n WHERE agent = $1""",
+        name,
+    )
+
+    def count(agent, condition):
+        return len(loop.sql(f"SELECT FROM schedules WHERE agent = $1 AND {condition}", agent))
+
+    loop.cli("learn", name)
+    eventually(lambda: count(name, "leased_until IS NOT NULL") >= LESSONS_PER_AGENT)
+    loop.cli("learn", other)
+
+    eventually(lambda: count(other, "last_outcome IS NOT NULL") == 1)
+    assert count(name, "leased_until IS NOT NULL") == LESSONS_PER_AGENT
+    assert count(name, "tenant != '' AND requests > answered") == 20_000

@@ -1,0 +1,25 @@
+"""Plug-ins that misbehave."""
+
+import asyncio
+import sys
+import threading
+
+
+def hang_if_told(seen):
+    if seen.run.input == "misbehave":
+        threading.Event().wait()
+    return 1
+
+
+async def exit_if_told(seen):
+    async def in_a_task():
+        if seen.run.input == "misbehave":
+            sys.exit()
+
+    await asyncio.gather(in_a_task())
+    return 1
+
+
+async def learn_unless_for_a_tenant(lesson):
+    if lesson.active.tenant:
+        await asyncio.Event().wait()
