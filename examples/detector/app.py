@@ -30,5 +30,4 @@ def simulate(agent: Agent, disks: int = 300) -> str:
 
 if __name__ == "__main__":
     agent = Agent.load(Path(__file__).with_name("agent.yaml"))
-    agent.wait_for_versions()
     print(simulate(agent))

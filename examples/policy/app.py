@@ -39,5 +39,4 @@ def simulate(agent: Agent, days: int = 30) -> str:
 
 if __name__ == "__main__":
     agent = Agent.load(Path(__file__).with_name("agent.yaml"))
-    agent.wait_for_versions()
     print(simulate(agent))

@@ -36,5 +36,4 @@ def simulate(agent: Agent, requests: int = 300) -> str:
 
 if __name__ == "__main__":
     agent = Agent.load(Path(__file__).with_name("agent.yaml"))
-    agent.wait_for_versions()
     print(simulate(agent))

@@ -76,6 +76,5 @@ def work(agent: Agent, tasks: int = 100) -> Shift:
 
 if __name__ == "__main__":
     shop = Agent.load(AGENT_FILE)
-    shop.wait_for_versions()
     shift = work(shop)
     print(f"{shift.steps_per_task:.2f} steps per task, {shift.success_rate:.0%} right")

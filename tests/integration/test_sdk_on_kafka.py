@@ -1,10 +1,12 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import textwrap
 from contextlib import closing
 
+import pytest
 from msgspec import structs
 
 from tests.support.plain_kafka import PlainKafka
@@ -123,17 +125,56 @@ def test_a_long_run_reports_as_it_goes(loop, name):
     assert [step["name"] for step in shown()["steps"]] == ["fetch", "write"]
 
 
+@pytest.mark.parametrize("where", ["at once", "in an event loop", "in a forked child"])
+def test_a_short_jobs_first_run_serves_no_withdrawn_text_from_its_cache(
+    loop, name, where, tmp_path
+):
+    loop.apply(name, AGENT)
+    loop.cli("approve", loop.propose(name, "system", "Write a rude briefing."))
+    follower = loop.embed(name, AGENT)
+    eventually(lambda: served(follower).version == 2)
+    stale = shutil.copytree(loop.home / "cache", tmp_path / "cache")
+    assert b"rude" in (stale / f"{loop.settings.prefix}{name}.json").read_bytes()
+    loop.cli("rollback", name, "system", "--wait", 0)
+    eventually(lambda: served(follower).version == 1)
+
+    script(
+        loop,
+        f"""
+        import asyncio, os, sys, warnings
+        from trimtab.sdk import Agent, _reloading
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        _reloading._CONNECT_SECONDS = _reloading._READ_SECONDS = 50  # However slow the machine.
+        agent = Agent({name!r}, **{AGENT!r})
+
+        async def first_run():
+            return agent.run()
+
+        if {where!r} == "in a forked child" and os.fork():
+            sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+        run = asyncio.run(first_run()) if {where!r} == "in an event loop" else agent.run()
+        assert run.prompt("system") == "Write a briefing."
+        """,
+        TRIMTAB_HOME=str(tmp_path),
+    )
+
+
 def test_while_kafka_is_away_an_agent_serves_its_last_known_version_or_its_pin(loop, name):
     loop.apply(name, AGENT)
     agent = loop.embed(name, AGENT)
     eventually(lambda: served(agent).version == 1)
     loop.cli("approve", loop.propose(name, "system", "Write a sharp briefing."))
-    away = structs.replace(loop.settings, kafka=f"127.0.0.1:{free_port()}", buffer_bytes=1)
+    # The same cluster, which hangs up on a client that it does not understand.
+    away = structs.replace(loop.settings, kafka_tls=True, buffer_bytes=1, spill_bytes=0)
 
     def served_offline(settings):
         with closing(Agent(name, settings=settings, **AGENT)) as restarted, restarted.run() as run:
+            assert not restarted.wait_for_versions(0)
             return run.prompt("system"), run.served("system").pinned
 
     eventually(lambda: served_offline(away) == ("Write a sharp briefing.", False))
     pinned = structs.replace(away, pin=(f"{name}/system=1",))
     assert served_offline(pinned) == ("Write a briefing.", True)
+    elsewhere = structs.replace(away, kafka=f"127.0.0.1:{free_port()}")
+    assert served_offline(elsewhere) == ("Write a briefing.", False)

@@ -24,7 +24,7 @@ def check_times(event: Event) -> None:
     for part in _timed_parts(event):
         if isinstance(part, Run | Span) and part.started_at < _EPOCH:
             start = part.started_at.isoformat()
-            raise ValueError(f"`started_at` is {start}, before 1970: was it left unset?")
+            raise ValueError(f"`started_at` is {start}, before 1970, as if it were left unset")
         for name in ("at", "started_at", "ended_at"):
             at = getattr(part, name, None)
             if at and at.year in (MINYEAR, MAXYEAR) and not _FIRST <= at <= _LAST:

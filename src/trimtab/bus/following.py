@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
@@ -22,6 +22,9 @@ R = TypeVar("R", AgentRecord, Serving, Spending)
 
 _TOPICS = {AgentRecord: AGENTS, Serving: VERSIONS, Spending: SPENDING}
 _SILENCE_SECONDS = 5
+
+State = Literal["connecting", "reading", "following", "lost"]
+"""The first two come only once. After a loss it is `lost` until it has read the topic again."""
 
 
 def highest(known: Mapping[str, R], records: Iterable[R]) -> dict[str, R]:
@@ -66,17 +69,19 @@ class Follower(Generic[R]):
         self._receive: Callable[[list[R], bool], None] = receive
         self._key_prefix = key_prefix.encode()
         self._waits = delays()
-        self._lost = False
+        self.state: State = "connecting"
 
     async def run(self) -> None:
         while True:
             try:
                 async with clients.consumer(self._settings) as consumer:
+                    if self.state == "connecting":
+                        self.state = "reading"
                     await self._read(consumer)
             except Exception as error:
-                if not self._lost:
+                if self.state != "lost":
                     log.warning("Cannot read %s, and will keep trying: %s", self._topic.name, error)
-                self._lost = True
+                self.state = "lost"
                 await asyncio.sleep(next(self._waits))
 
     async def _read(self, consumer: AIOKafkaConsumer) -> None:
@@ -87,7 +92,7 @@ class Follower(Generic[R]):
             history += await self._poll(consumer)
             history = _decisive(history)
         self._receive(history, True)
-        self._waits, self._lost = delays(), False
+        self._waits, self.state = delays(), "following"
         while True:
             if records := await self._poll(consumer):
                 self._receive(records, False)

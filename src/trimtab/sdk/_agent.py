@@ -114,7 +114,10 @@ class Agent:
         """Start a run. All runs of one `unit`, such as a customer, get the same versions.
 
         Without a `traceparent`, the run takes that of OpenTelemetry's current span, if any.
+        A process's first run waits briefly for the current versions, unless Kafka is down.
         """
+        if not self._fixed_shelf:
+            self._reloader.wait_before_first_run()
         record = structs.replace(
             self._blank,
             id=_optional_key(id) or new_id(),
@@ -175,11 +178,11 @@ class Agent:
     def wait_for_versions(self, timeout: float = 5.0) -> bool:
         """Block until the current versions are read from Kafka. Returns False on a time-out.
 
-        A server has no need of this. A short script calls it so as not to serve its cache.
+        The first run does this briefly by itself. Call it to wait longer, or at another moment.
         """
         if self._fixed_shelf:
             return True
-        return self._reloader.caught_up.wait(timeout if self._settings.kafka else 0)
+        return self._reloader.wait(timeout)
 
     def flush(self, timeout: float = 5.0) -> bool:
         """Block until Kafka, not the disk, has all that was sent. Returns False on a time-out."""

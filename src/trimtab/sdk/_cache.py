@@ -6,9 +6,11 @@ import os
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from trimtab.schemas.versions import Content, Serving
+from trimtab.sdk._identity import cluster_of
+from trimtab.settings import Settings
 
 log = logging.getLogger("trimtab.sdk")
 
@@ -20,17 +22,78 @@ class Known(Struct, frozen=True):
     history: dict[str, tuple[Content, ...]] = {}
 
 
-def read(path: Path) -> Known:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=Known)
-    except FileNotFoundError:
+class _File(Known, frozen=True):
+    """Release 0.1.0 wrote no `cluster`."""
+
+    cluster: str = ""
+
+
+class Cache:
+    """An agent's file for one cluster. No fault of the disk raises.
+
+    The first cluster to write takes the plain name, which release 0.1.0 used for all. Each other
+    has a file with its digest in the name. A process with no Kafka set reads the newest of them.
+    """
+
+    def __init__(self, settings: Settings, agent: str) -> None:
+        self._cluster = cluster_of(settings) if settings.kafka else ""
+        self._plain = settings.home_path / "cache" / f"{settings.prefix}{agent}.json"
+        self._apart = self._plain.with_suffix(f".{self._cluster}.json")
+        self._path = self._plain
+        self._unclaimed = False
+
+    def load(self) -> Known:
+        if not self._cluster:
+            others = self._plain.parent.glob(f"{self._plain.stem}.{'[0-9a-f]' * 16}.json")
+            with contextlib.suppress(OSError):
+                self._path = max([self._plain, *others], key=_written_at)
+        elif _written_at(self._apart):
+            self._path = self._apart
+        file = read(self._path)
+        if self._cluster and file.cluster not in ("", self._cluster):
+            self._path = self._apart
+            return Known()
+        self._unclaimed = bool(self._cluster and file.records and not file.cluster)
+        return Known(file.records, file.history)
+
+    def confirmed(self, known: Known, topic: list[Serving]) -> Known:
+        """What still counts of `known`, given a complete reading of the cluster's topic.
+
+        A file that names no cluster is this one's if its records came from the same ledger.
+        """
+        if not self._unclaimed:
+            return known
+        self._unclaimed = False
+        if {r.generation for r in known.records.values()} & {r.generation for r in topic}:
+            self.save(known)
+            return known
+        self._path = self._apart
+        self.save(Known())
         return Known()
+
+    def save(self, known: Known) -> None:
+        _write(self._path, _File(**structs.asdict(known), cluster=self._cluster))
+
+
+def _written_at(path: Path) -> int:
+    """0 for a file that is missing."""
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return 0
+
+
+def read(path: Path) -> _File:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_File)
+    except FileNotFoundError:
+        return _File()
     except (OSError, ValueError) as error:
         log.warning("trimtab is ignoring its cache %s: %s", path, error)
-        return Known()
+        return _File()
 
 
-def write(path: Path, known: Known) -> None:
+def _write(path: Path, known: _File) -> None:
     """Replaces the file whole, so that a crash or another process never sees half of it."""
     draft = path.with_suffix(f".{os.urandom(4).hex()}.draft")
     try:

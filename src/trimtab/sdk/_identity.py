@@ -8,6 +8,9 @@ import os
 import socket
 import time
 
+from trimtab.schemas.hashing import digest
+from trimtab.settings import Settings
+
 _HOST = socket.gethostname()[:150]
 _DIGITS = 20
 _AT_ONCE = 64
@@ -18,6 +21,11 @@ _unused: list[str] = []
 @functools.cache
 def instance() -> str:
     return f"{_HOST}:{os.getpid()}"
+
+
+def cluster_of(settings: Settings) -> str:
+    """A cluster is known by its bootstrap servers, since it must be known while it is down."""
+    return digest(sorted(server.strip() for server in settings.kafka.split(",")))[:16]
 
 
 def new_id() -> str:

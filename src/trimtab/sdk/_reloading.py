@@ -1,17 +1,21 @@
 """Keeps an agent's versions current: from the disk at first, then from Kafka."""
 
-import threading
 import time
 
 from trimtab.bus.following import Follower
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.instances import Loaded
 from trimtab.schemas.versions import Serving
-from trimtab.sdk import _cache
 from trimtab.sdk._background import Background
+from trimtab.sdk._cache import Cache
 from trimtab.sdk._shelf import Shelf, learn
 from trimtab.settings import Settings, SettingsError
 from trimtab.strategies.problems import did_you_mean
+
+_CONNECT_SECONDS = 1.5
+_GRACE_SECONDS = 0.25
+_READ_SECONDS = 5.0
+_POLL_SECONDS = 0.005
 
 
 class Reloader:
@@ -21,33 +25,70 @@ class Reloader:
         self._definition = definition
         self._background = background
         self._pins = _pins(definition, settings)
-        self._path = settings.home_path / "cache" / f"{settings.prefix}{definition.agent}.json"
-        self._known = _cache.read(self._path)
+        self._cache = Cache(settings, definition.agent)
+        self._known = self._cache.load()
         self.shelf = Shelf(definition, self._known, self._pins)
-        self.caught_up = threading.Event()
         self.reload_seconds: float | None = None
-        self._follow = Follower(settings, Serving, self._receive, f"{definition.agent}/").run
-        if not definition.declarations:
-            self.caught_up.set()
-        elif settings.kafka:
+        self._follower = Follower(settings, Serving, self._receive, f"{definition.agent}/")
+        # Waiters poll plain values, since a fork could leave a lock held for ever.
+        self._caught_up = not definition.declarations
+        self._following = bool(settings.kafka and definition.declarations)
+        self._started = time.monotonic()
+        self._first_run: float | None = None
+        if self._following:
             background.start(self._follow)
 
     def loaded(self) -> tuple[Loaded, ...]:
         return self.shelf.loaded
 
+    def wait(self, timeout: float) -> bool:
+        """Whether the whole topic has been read, by the time-out."""
+        deadline = time.monotonic() + timeout
+        while self._following and not self._caught_up and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+        return self._caught_up
+
+    def wait_before_first_run(self) -> None:
+        """Block until the whole topic has been read, for as long as Kafka seems to be there.
+
+        The deadlines count from the first call, so runs on other threads share one wait.
+        """
+        if self._caught_up or not self._following:
+            return
+        if self._first_run is None:
+            self._first_run = time.monotonic()
+        while not self._caught_up and time.monotonic() < self._deadline(self._first_run):
+            time.sleep(_POLL_SECONDS)
+
     def close(self) -> None:
+        self._following = False
         self._background.cancel(self._follow)
 
+    def _deadline(self, first_run: float) -> float:
+        match self._follower.state:
+            case "connecting":  # A server that has been up for a while has had its wait.
+                return max(self._started + _CONNECT_SECONDS, first_run + _GRACE_SECONDS)
+            case "reading":
+                return first_run + _READ_SECONDS
+        return 0
+
+    async def _follow(self) -> None:
+        """A forked child runs this afresh. If its parent had not yet connected, it has its time."""
+        if self._first_run is None:
+            self._started = time.monotonic()
+        await self._follower.run()
+
     def _receive(self, records: list[Serving], complete: bool) -> None:
-        known = learn(self._known, records, complete=complete, keep=self.shelf.recalled)
+        known = self._cache.confirmed(self._known, records) if complete else self._known
+        known = learn(known, records, complete=complete, keep=self.shelf.recalled)
         if known != self._known:
             self._known = known
             self.shelf = Shelf(self._definition, known, self._pins, self.shelf)
             if records and not complete:
                 changed_at = max(record.at for record in records)
                 self.reload_seconds = max(0.0, time.time() - changed_at.timestamp())
-            _cache.write(self._path, known)
-        self.caught_up.set()
+            self._cache.save(known)
+        self._caught_up = True
 
 
 def _pins(definition: Definition, settings: Settings) -> dict[str, int]:

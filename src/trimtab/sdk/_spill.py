@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from trimtab.bus.codec import Message
-from trimtab.schemas.hashing import digest
+from trimtab.sdk._identity import cluster_of
 from trimtab.sdk._segment import SUFFIX, Frame, Segment, framed
 from trimtab.settings import Settings
 
@@ -20,8 +20,7 @@ _SEGMENTS = 32  # A process keeps each of its files open, and frees space a file
 
 def folder_for(settings: Settings) -> Path:
     """Apart for each cluster and prefix, so that a test's events never reach production."""
-    servers = sorted(server.strip() for server in settings.kafka.split(","))
-    return settings.home_path / "spill" / f"{settings.prefix}{digest(servers)[:16]}"
+    return settings.home_path / "spill" / f"{settings.prefix}{cluster_of(settings)}"
 
 
 class Spill:

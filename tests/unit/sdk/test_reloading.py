@@ -1,3 +1,4 @@
+import os
 from datetime import UTC, datetime
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from trimtab import agentfile
 from trimtab.schemas.hashing import digest, draw
 from trimtab.schemas.versions import Content, Experiment, Serving
+from trimtab.sdk import _reloading
 from trimtab.sdk._cache import Known
 from trimtab.sdk._reloading import Reloader
 from trimtab.sdk._shelf import Shelf, learn
@@ -115,3 +117,73 @@ def test_a_units_draw_decides_its_arm_and_version(process, stage, active, other)
 def test_code_that_cannot_serve_the_candidate_stays_out_of_the_experiment(process):
     served = process(record(2, 1, experiment=experiment("canary", content(2, usable=False))))()
     assert (served.version, served.arm, served.unusable) == (1, None, 2)
+
+
+class Unstarted:
+    """A background in which nothing runs, so that a test says what Kafka does."""
+
+    def start(self, job):
+        pass
+
+
+def on_cluster(home, kafka, *topic, read=True):
+    reloader = Reloader(AGENT, Settings(home=str(home), kafka=kafka), Unstarted())
+    if read:
+        reloader._receive(list(topic), True)
+    return reloader
+
+
+def version(reloader):
+    return reloader.shelf.choose("", "u")["system"].served.version
+
+
+def test_each_cluster_has_its_own_cache(tmp_path):
+    on_cluster(tmp_path, "a:1,b:1", record(2, 2))
+
+    assert version(on_cluster(tmp_path, "other:1", read=False)) == 0
+    assert version(on_cluster(tmp_path, "other:1")) == 0
+    on_cluster(tmp_path, "other:1", record(1, 1))
+    assert version(on_cluster(tmp_path, "other:1", read=False)) == 1
+    assert version(on_cluster(tmp_path, "b:1, a:1", read=False)) == 2
+    os.utime(min((tmp_path / "cache").iterdir(), key=lambda path: len(path.name)), (1, 1))
+    assert version(on_cluster(tmp_path, "", read=False)) == 1
+
+
+def test_a_cache_that_names_no_cluster_serves_until_a_cluster_disowns_or_claims_it(tmp_path):
+    on_cluster(tmp_path, "", record(2, 2))
+    assert version(on_cluster(tmp_path, "other:1", read=False)) == 2
+
+    assert version(on_cluster(tmp_path, "other:1")) == 0
+    assert version(on_cluster(tmp_path, "other:1", read=False)) == 0
+    assert version(on_cluster(tmp_path, "own:1", read=False)) == 2
+    on_cluster(tmp_path, "own:1", record(2, 2))
+    assert version(on_cluster(tmp_path, "third:1", read=False)) == 0
+
+
+class Clock:
+    """Stands for the `time` module. Sleeping moves it on."""
+
+    now = 100.0
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+
+
+@pytest.mark.parametrize(
+    ("state", "age", "seconds"),
+    [("lost", 0, 0), ("connecting", 0, 1.5), ("connecting", 60, 0.25), ("reading", 60, 5)],
+)
+def test_only_the_first_run_waits_and_no_longer_than_kafka_gives_reason_to(
+    tmp_path, monkeypatch, state, age, seconds
+):
+    monkeypatch.setattr(_reloading, "time", clock := Clock())
+    reloader = on_cluster(tmp_path, "a:1", read=False)
+    reloader._follower.state = state
+    clock.sleep(age)
+
+    for _ in range(3):
+        reloader.wait_before_first_run()
+        assert clock.now - 100 - age == pytest.approx(seconds, abs=0.01)
