@@ -179,6 +179,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         tuple[str, ...],
         Meta(description="Executor: the prompt agents that may spend its keys; `*` is a wildcard."),
     ] = ()
+    gateway_quota_bytes: Annotated[
+        int,
+        Meta(ge=0, description="Gateway: what one token may send a replica each second; 0 is any."),
+    ] = 8 * 2**20
     sso_header: Annotated[
         str, Meta(description="Console: the header in which a proxy names who has signed in.")
     ] = ""

@@ -9,6 +9,7 @@ from trimtab.bus.codec import decode
 from trimtab.gateway.app import build
 from trimtab.gateway.bodies import Bodies
 from trimtab.gateway.callers import Caller
+from trimtab.gateway.quotas import Quotas
 from trimtab.gateway.routes import Gateway
 from trimtab.gateway.serving import Servings
 from trimtab.schemas import limits
@@ -60,8 +61,8 @@ class Edge:
         self.servings.receive([record], False)
         return record
 
-    async def start(self, in_flight=limits.GATEWAY_IN_FLIGHT_BYTES, send_seconds=60):
-        parts = Bodies(in_flight), self.servings, self.stopping, send_seconds
+    async def start(self, in_flight=limits.GATEWAY_IN_FLIGHT_BYTES, send_seconds=60, quotas=None):
+        parts = Bodies(in_flight), quotas or Quotas(0), self.servings, self.stopping, send_seconds
         server = TestServer(build(Gateway(self._identify, self._send, *parts)))
         self.client = TestClient(server, headers={"Authorization": "orders"})
         await self.client.start_server()
@@ -75,7 +76,7 @@ class Edge:
         return await self.client.post(path, json=body, headers={"Authorization": agents})
 
     async def _identify(self, authorization):
-        return Caller(tuple(authorization.split()), self.applied)
+        return Caller(tuple(authorization.split()), self.applied, authorization)
 
     async def _send(self, messages):
         self.waiting.set()

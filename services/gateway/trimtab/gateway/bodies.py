@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import zlib
-from collections.abc import AsyncIterator
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
 from http import HTTPStatus
 from typing import Any
 
@@ -22,24 +23,34 @@ _TOO_LARGE = f"The body is over {limits.GATEWAY_BODY_BYTES:,} bytes. Send smalle
 
 
 class Bodies:
-    """A body counts, as inflated, from its first byte until its request is answered."""
+    """A body counts, as inflated, from its first byte until its request is answered.
+
+    One token's bodies may take half of the room, or else as much as the largest body.
+    """
 
     def __init__(self, most_bytes: int) -> None:
         self._free = most_bytes
+        self._share = max(most_bytes // 2, limits.GATEWAY_BODY_BYTES)
+        self._held = Counter[str]()
 
     @contextlib.asynccontextmanager
-    async def read(self, request: web.Request) -> AsyncIterator[bytes]:
+    async def read(
+        self, request: web.Request, token: str, charge: Callable[[int], None]
+    ) -> AsyncIterator[bytes]:
+        """`charge` is told the size of each piece, also of a body that is then refused."""
         if (request.content_length or 0) > limits.GATEWAY_BODY_BYTES:
             raise too_large(_TOO_LARGE)
         pieces, taken = [], 0
         try:
             async for piece in _decoded(request):
+                charge(len(piece))
                 if taken + len(piece) > limits.GATEWAY_BODY_BYTES:
                     raise too_large(_TOO_LARGE)
-                if len(piece) > self._free:
+                if len(piece) > min(self._free, self._share - self._held[token]):
                     message = "The gateway has as much in flight as it can hold. Try again."
                     raise RefusedError(HTTPStatus.TOO_MANY_REQUESTS, message)
                 self._free -= len(piece)
+                self._held[token] += len(piece)
                 taken += len(piece)
                 pieces.append(piece)
             body = b"".join(pieces)
@@ -47,6 +58,7 @@ class Bodies:
             yield body
         finally:
             self._free += taken
+            self._held[token] -= taken
 
 
 def _decoded(request: web.Request) -> AsyncIterator[bytes]:

@@ -13,6 +13,7 @@ from trimtab.control import tokens
 from trimtab.control.errors import UnknownError
 from trimtab.gateway.refusals import RefusedError
 from trimtab.schemas.definition import AgentRecord, Privacy
+from trimtab.schemas.hashing import digest
 from trimtab.strategies.privacy import Recorded, screened
 
 _REMEMBER_SECONDS = 5
@@ -20,10 +21,11 @@ _REMEMBER_SECONDS = 5
 
 @dataclass(frozen=True)
 class Caller:
-    """The `agents` of a token, beside all that are `applied`."""
+    """The `agents` of a token, beside all that are `applied`. `token` is its digest."""
 
     agents: tuple[str, ...]
     applied: Mapping[str, AgentRecord]
+    token: str = ""
 
     @property
     def only_agent(self) -> str | None:
@@ -64,7 +66,8 @@ class Callers:
         known = self._known
         if authorization not in known:
             known[authorization] = await self._agents_of(authorization)
-        return Caller(known[authorization], self._applied())
+        secret = authorization.partition(" ")[2].strip()
+        return Caller(known[authorization], self._applied(), digest(secret))
 
     async def _agents_of(self, authorization: str) -> tuple[str, ...]:
         try:

@@ -2,20 +2,19 @@
 
 from http import HTTPStatus
 
-_RETRY_SECONDS = 1
-
 
 class RefusedError(Exception):
     """Its message is for the sender: what was wrong, and what to do."""
 
-    def __init__(self, status: HTTPStatus, message: str) -> None:
+    def __init__(self, status: HTTPStatus, message: str, *, retry_seconds: int = 1) -> None:
         super().__init__(message)
         self.status = status
+        self._retry_seconds = retry_seconds
 
     @property
     def headers(self) -> dict[str, str]:
         if self.status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
-            return {"Retry-After": str(_RETRY_SECONDS)}
+            return {"Retry-After": str(self._retry_seconds)}
         return {"WWW-Authenticate": "Bearer"} if self.status == HTTPStatus.UNAUTHORIZED else {}
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, structs
 
+from trimtab.bus.clocks import check_times
 from trimtab.bus.packing import pack
 from trimtab.gateway.bodies import parse_json
 from trimtab.gateway.callers import Caller
@@ -19,6 +20,7 @@ from trimtab.schemas.hashing import digest
 from trimtab.schemas.runs import Feedback, Run, Step, Subject, Trace
 
 T = TypeVar("T")
+E = TypeVar("E", Run, Trace, Feedback)
 
 
 class RunReport(Run, frozen=True, kw_only=True):
@@ -53,12 +55,13 @@ def runs_in(body: bytes, caller: Caller) -> Iterator[Event]:
             trace = Trace(
                 run_id=report.id, agent=report.agent, steps=piece, keep=report.keeps_steps
             )
-            yield caller.screened(trace, report.agent)
+            yield caller.screened(_dated(trace), report.agent)
         fields = {name: getattr(report, name) for name in Run.__struct_fields__}
         # That it was redacted already is only the sender's word.
         run = caller.screened(
             truncated(structs.replace(Run(**fields), capture="full")), report.agent
         )
+        run = _dated(run)
         yield structs.replace(run, capture=report.capture) if run.capture == "full" else run
 
 
@@ -68,7 +71,16 @@ def feedback_in(body: bytes, caller: Caller, now: datetime) -> Iterator[Event]:
         fields: dict[str, Any] = structs.asdict(report) | {"at": report.at or now}
         # Of two in one request with the same time, the later has the higher id, and wins.
         feedback = Feedback(id=f"{place:08x}{digest(fields)}", **fields)
-        yield caller.screened(truncated(feedback), report.agent)
+        yield caller.screened(truncated(_dated(feedback)), report.agent)
+
+
+def _dated(event: E) -> E:
+    """The sender hears of a time that the scorer would refuse."""
+    try:
+        check_times(event)
+    except ValueError as error:
+        raise invalid(f"The body is not valid: {error}. Nothing was recorded.") from None
+    return event
 
 
 def _parse(body: bytes, kind: type[T]) -> list[T]:

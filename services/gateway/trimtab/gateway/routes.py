@@ -1,4 +1,4 @@
-"""What the gateway does with each request. It keeps nothing from one to the next."""
+"""What the gateway does with each request."""
 
 import asyncio
 import contextlib
@@ -6,6 +6,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from http import HTTPStatus
 
 import msgspec
@@ -23,6 +24,7 @@ from trimtab.gateway.otlp import wire
 from trimtab.gateway.otlp.evaluations import from_logs
 from trimtab.gateway.otlp.export import Export
 from trimtab.gateway.otlp.traces import from_traces
+from trimtab.gateway.quotas import OVERHEAD_BYTES, Quotas
 from trimtab.gateway.refusals import RefusedError, invalid, too_large, unavailable, unsupported
 from trimtab.gateway.serving import Servings
 from trimtab.runtime import metrics
@@ -46,6 +48,7 @@ class Gateway:
     identify: Callable[[str], Awaitable[Caller]]
     send: Callable[[list[Message]], Awaitable[None]]
     bodies: Bodies
+    quotas: Quotas
     servings: Servings
     stopping: asyncio.Event
     send_seconds: float = 5
@@ -103,6 +106,8 @@ class Gateway:
         self, request: web.Request, read: Callable[[bytes, Caller], Export], *media_types: str
     ) -> Export:
         caller = await self._caller(request)
+        self.quotas.admit(caller.token)
+        charge = partial(self.quotas.charge, caller.token)
         if request.content_type not in media_types:
             raise unsupported(f"Content-Type must be {' or '.join(media_types)}.")
 
@@ -110,9 +115,10 @@ class Gateway:
             export = read(body, caller)
             return export, _encoded(export.events)
 
-        async with self.bodies.read(request) as body:
+        async with self.bodies.read(request, caller.token, charge) as body:
             # In a thread, so that a large body holds up no poll and no probe.
             export, messages = await asyncio.to_thread(prepare, body)
+            charge(OVERHEAD_BYTES * len(messages))
             try:
                 await asyncio.wait_for(self.send(messages), self.send_seconds)
             except TimeoutError:

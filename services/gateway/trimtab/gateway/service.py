@@ -7,6 +7,7 @@ from trimtab.bus.publisher import open_publisher
 from trimtab.gateway.app import build
 from trimtab.gateway.bodies import Bodies
 from trimtab.gateway.callers import Callers
+from trimtab.gateway.quotas import Quotas
 from trimtab.gateway.routes import Gateway
 from trimtab.gateway.serving import Servings
 from trimtab.runtime.host import Host
@@ -31,7 +32,8 @@ async def start(host: Host) -> None:
 
     callers = Callers(engine, lambda: agents.records)
     bodies = Bodies(limits.GATEWAY_IN_FLIGHT_BYTES)
-    app = build(Gateway(callers.identify, publisher.send, bodies, servings, host.stopping))
+    quotas = Quotas(settings.gateway_quota_bytes)
+    app = build(Gateway(callers.identify, publisher.send, bodies, quotas, servings, host.stopping))
     app.add_routes(host.health_routes())
 
     async def serve() -> None:
