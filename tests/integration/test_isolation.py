@@ -155,12 +155,15 @@ def test_lessons_for_20_000_tenants_go_a_few_at_a_time_beside_another_agents(loo
         "objective": {"success_criteria": "It works.", "optimize_for": "ok"},
         "strategies": {"system": {"kind": "prompt", "content": "Help.", "learner": learner}},
         "verifiers": {"ok": {"type": "status"}},
+        "improve": {"every": "weekly"},
     }
     other, kafka = f"{name}-calm", PlainKafka(loop.settings)
     loop.apply(name, keys | {"tenancy": "per_tenant"})
     loop.apply(other, keys)
     kafka.send("runs", "run", run(name, "r", tenant="first"), run(other, "r"))
-    eventually(lambda: len(loop.sql("SELECT FROM series WHERE verifier = 'ok'")) == 2)
+    eventually(
+        lambda: len(loop.sql("SELECT FROM series WHERE agent IN ($1, $2)", name, other)) == 2
+    )
     loop.sql(
         """INSERT INTO series
         SELECT (jsonb_populate_record(series, jsonb_build_object('tenant', n))).*
@@ -178,3 +181,15 @@ def test_lessons_for_20_000_tenants_go_a_few_at_a_time_beside_another_agents(loo
     eventually(lambda: count(other, "last_outcome IS NOT NULL") == 1)
     assert count(name, "leased_until IS NOT NULL") == LESSONS_PER_AGENT
     assert count(name, "tenant != '' AND requests > answered") == 20_000
+
+
+def test_due_jobs_that_the_ledger_refuses_for_one_agent_hold_up_no_others(loop, name):
+    keys = {"verifiers": {"liked": {"type": "feedback", "matures": "1s", "if_absent": 0}}}
+    other = f"{name}-calm"
+    for agent in (name, other):
+        loop.apply(agent, keys)
+    loop.sql(f"ALTER TABLE scores ADD CONSTRAINT fault CHECK (agent != '{name}')")
+
+    PlainKafka(loop.settings).send("runs", "run", run(name, "r"), run(other, "r"), partition=0)
+
+    eventually(lambda: scores(loop, other) == {"liked": (1, 0)})

@@ -20,6 +20,8 @@ _PASSING = (
     "28",  # the sign-in is refused, as while a password is changed
     "3D",  # the database is missing, as during a restore
     "40",  # deadlock, or serialization failure
+    "42P01",  # a table is missing,
+    "42501",  # or a privilege: no event is to blame, and an operator can mend either
     "53",  # out of disk, memory or connections
     "55",  # a lock, or an object that is in use
     "57",  # cancelled, or shut down

@@ -9,14 +9,14 @@ from trimtab.runtime.host import Host
 from trimtab.runtime.surveys import survey_ledger
 from trimtab.runtime.wiring import connect
 from trimtab.schemas.catalog import DECISIONS, FEEDBACK, RUNS, TRACES, Event
-from trimtab.scorer import erasing, instances, jobs, readings, retention, spans
+from trimtab.scorer import erasing, instances, readings, retention, spans
+from trimtab.scorer.due_jobs import DueJobs
 from trimtab.scorer.lanes import Lanes
 from trimtab.scorer.recording import Recording
 from trimtab.scorer.spending import Reporter
 from trimtab.scorer.watermarks import Watermarks
 from trimtab.store.tables.scorer import models, outbox
 
-_BATCH = 2000
 _POLL = 8000
 _HOUR = 3600
 
@@ -43,22 +43,13 @@ async def start(host: Host) -> None:
     async def erase() -> bool:
         return await erasing.proceed(wiring.engine)
 
-    async def revisit() -> bool:
-        definitions, now = wiring.definitions(), datetime.now(UTC)
-        async with wiring.relay.transaction() as connection:
-            recording = Recording(connection, definitions, now)
-            if due := await jobs.due_fast(connection, definitions, now, _BATCH):
-                await recording.revisit(due)
-        recording.news.count(definitions)
-        return len(due) == _BATCH
-
     async def forget_instances() -> None:
         await instances.forget_silent(wiring.engine)
 
     survey_ledger(host, wiring.engine, "scores", readings.of_scores)
     survey_ledger(host, wiring.engine, "instances", readings.of_instances)
     host.every(_HOUR, forget_instances)
-    host.every(tick, revisit)
+    host.every(tick, DueJobs(wiring).run)
     host.every(tick, assemble)
     host.every(tick, erase)
     wiring.retain(retention.sweep)
