@@ -42,6 +42,7 @@ def claiming(kind, actor, **fields):
 def test_the_command_line_does_the_same_with_a_token_alone(loop, name):
     remote = through_console(loop, caller(loop, "approver", name="on-call"))
     remote("apply", loop.agent_file(name, echoing()))
+    assert "is the first" in remote("rollback", name, status=1)["decisions"][0]["reason"]
     proposal = remote("propose", name, "system", loop.write("new.txt", BRIEFER))["proposal"]
 
     [_, activated] = remote("approve", proposal[:8])["decisions"]

@@ -61,8 +61,14 @@ def test_an_approved_version_is_served_and_a_rollback_restores_the_old_one(loop,
     assert kinds(loop.cli("approve", proposal[:8])) == ["approved", "activated"]
     eventually(lambda: serve() == rendered(NEW))
 
-    assert kinds(loop.cli("rollback", name)) == ["rolled_back"]
-    eventually(lambda: serve() == rendered(OLD))
+    eventually(lambda: loop.cli("status", name)["instances"])
+
+    answer = loop.cli("rollback", name, "--wait", 20)
+    assert kinds(answer) == ["rolled_back"]
+    assert [(each["state"], each["restored"]) for each in answer["instances"]] == [
+        ("current", True)
+    ]
+    assert serve() == rendered(OLD)
     assert [v["status"] for v in loop.cli("versions", name)] == ["active", "retired"]
 
 

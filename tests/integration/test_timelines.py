@@ -69,6 +69,15 @@ def test_a_worse_version_loses_though_its_failures_are_reported_late(timeline, s
     assert traffic(agent, 150).phase == phase
 
 
+def test_a_gain_that_missing_failures_could_explain_waits_for_them(server):
+    with open_timeline(server) as timeline:
+        late = Behaviour(0.6, seconds_to_fail=200)
+        agent = start(timeline, "canary", Behaviour(0.7), late, runs_a_second=4)
+        assert traffic(agent, 30, step=10).evidence["canary"].units > 0
+        assert wait(agent, 15, 15).evidence["canary"].verdict == "promote"
+        assert wait(agent, 60, 60, 60, 60, 300, 300).phase == "canary"
+
+
 def test_the_count_is_the_same_however_late_runs_are_reported(server):
     def tally(old, new):
         with open_timeline(server, settle_seconds=2) as timeline:

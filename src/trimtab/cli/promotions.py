@@ -85,13 +85,14 @@ async def rollback(
         reason=reason,
         wait=wait,
     )
+    if not answer.ok:  # The console answers a refusal with the decisions alone.
+        conclude(answer)
     stuck = any(each.state == "incompatible" for each in answer.instances)
-    finish(answer, _render_rollback, ok=answer.ok and not stuck)
+    finish(answer, _render_rollback, ok=not stuck)
 
 
 def _render_rollback(answer: RollbackAnswer) -> RenderableType:
-    outcome = rendering.outcome(answer.decisions)
-    return Group(outcome, render_uptake(answer.instances)) if answer.ok else outcome
+    return Group(rendering.outcome(answer.decisions), render_uptake(answer.instances))
 
 
 @command(canary_app)

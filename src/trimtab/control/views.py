@@ -40,7 +40,7 @@ class RunView(Struct, frozen=True, kw_only=True):
 
 
 class Budget(Struct, frozen=True, kw_only=True):
-    """The chance of a false promotion that the strategy's current streak may still spend."""
+    """The chance of a false promotion that the strategy's attempts may still spend."""
 
     attempts: int
     remaining: float

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from msgspec import structs
 
 from trimtab.evidence import sequential
-from trimtab.promoter.core import gate, harm
+from trimtab.evidence.measure import objective_of
+from trimtab.promoter.core import gate, harm, totals
 from trimtab.promoter.core.cutoffs import Cutoffs
 from trimtab.promoter.core.measures import Yardstick
 from trimtab.promoter.core.turn import Turn
@@ -15,6 +16,8 @@ from trimtab.promoter.core.units import Exposed, matured
 from trimtab.schemas.evidence import Evidence
 
 _IDLE = timedelta(minutes=5)
+# The totals only confirm a gain that is proven already, so they are asked for less than a proof.
+_STANDARD_ERRORS = 2.0
 
 
 class Progress(NamedTuple):
@@ -66,10 +69,13 @@ def look(turn: Turn, exposed: Sequence[Exposed], cutoffs: Cutoffs, *, all_read: 
         gate.look(turn, evidence, as_of)
         return Progress(looks, ahead)
 
+    wait = cutoffs.grace
     # A hold that already doubts the split has nothing to gain from waiting longer.
-    runs_missing = outlook.skewed and not (evidence.verdict == "hold" and harm.is_skewed(evidence))
-    wait = max(cutoffs.lag, cutoffs.longest_run if runs_missing else cutoffs.grace)
-    if _last_start(turn, as_of) + wait <= cutoffs.watermark:
+    if outlook.skewed and not (evidence.verdict == "hold" and harm.is_skewed(evidence)):
+        wait = cutoffs.longest_run
+    elif evidence.verdict == "promote" and not _gain_shows_in_totals(turn, ahead, cutoffs):
+        wait = cutoffs.long_grace
+    if _last_start(turn, as_of) + max(wait, cutoffs.lag) <= cutoffs.watermark:
         gate.look(turn, evidence, as_of)
     else:
         gate.await_reports(turn, evidence)
@@ -88,6 +94,16 @@ def _yardstick(turn: Turn) -> Yardstick:
     # A watch asks only whether this version does harm; earlier losses were weighed before.
     waived = gate.accepted_losses(turn.proposals[experiment.proposal])
     return Yardstick(turn.definition, {}, waived)
+
+
+def _gain_shows_in_totals(turn: Turn, ahead: Sequence[Exposed], cutoffs: Cutoffs) -> bool:
+    """Whether, on all that is known, runs that are not reported yet cannot explain the gain."""
+    experiment, yardstick = turn.experiment, _yardstick(turn)
+    objective = objective_of(yardstick.measures)
+    known = (each.unit(each.known(yardstick, cutoffs), yardstick) for each in ahead)
+    tally = sequential.observe(experiment.tally, [objective], known)
+    found = sequential.judge(tally, [objective], stage=experiment.stage, alpha=experiment.alpha)
+    return totals.lead(found.contrasts[0], objective, tally) > _STANDARD_ERRORS
 
 
 def _last_start(turn: Turn, as_of: datetime) -> datetime:

@@ -12,7 +12,8 @@ from trimtab.schemas.definition import Definition
 from trimtab.schemas.quantities import duration
 
 _GRACE_IN_SETTLES = 10
-_LONGEST_GRACE = timedelta(seconds=45)  # So that a rollback still comes within a minute.
+_GRACE_AT_MOST = timedelta(seconds=45)  # So that a rollback still comes within a minute.
+_LONG_GRACE_IN_SETTLES = 30  # By default, all of `execution.timeout`.
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,12 @@ class Cutoffs:
     @property
     def grace(self) -> timedelta:
         """How long a verdict waits for runs that have not been reported."""
-        return max(self.settle, min(_GRACE_IN_SETTLES * self.settle, _LONGEST_GRACE))
+        return max(self.settle, min(_GRACE_IN_SETTLES * self.settle, _GRACE_AT_MOST))
+
+    @property
+    def long_grace(self) -> timedelta:
+        """How long a promotion waits where runs not yet reported could explain its gain."""
+        return min(_LONG_GRACE_IN_SETTLES * self.settle, self.longest_run)
 
     @property
     def longest_run(self) -> timedelta:

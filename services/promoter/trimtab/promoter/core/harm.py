@@ -5,7 +5,6 @@ read in the candidate's favour. Harm that is proven so would be proven whatever 
 out to be, so no open run and no immature score delays it.
 """
 
-import math
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
@@ -15,10 +14,11 @@ from msgspec import structs
 from trimtab.evidence import sequential
 from trimtab.evidence.measure import Measure
 from trimtab.evidence.sequential import Tally, Unit
+from trimtab.promoter.core import totals
 from trimtab.promoter.core.cutoffs import Cutoffs
 from trimtab.promoter.core.measures import SUCCESS, Yardstick
-from trimtab.promoter.core.units import Exposed, Values, known_values
-from trimtab.schemas.evidence import Contrast, Evidence
+from trimtab.promoter.core.units import Exposed, Values
+from trimtab.schemas.evidence import Evidence
 from trimtab.store.records import ExperimentState
 
 UNITS_PER_LOOK = 50
@@ -39,10 +39,7 @@ def look_ahead(
     experiment: ExperimentState, ahead: Sequence[Exposed], yardstick: Yardstick, cutoffs: Cutoffs
 ) -> Outlook:
     """What the counted units and those `ahead` of them show together."""
-    rows = [
-        [known_values(run, yardstick, cutoffs, each.candidate) for run in each.runs]
-        for each in ahead
-    ]
+    rows = [each.known(yardstick, cutoffs) for each in ahead]
     favoured = _favoured(ahead, rows, yardstick)
     delay = min(_usual_delay(ahead), cutoffs.longest_run)
     due = sum(each.started_at <= cutoffs.watermark - delay for each in ahead)
@@ -58,7 +55,7 @@ def look_ahead(
             continue
         last = ahead[end - 1].started_at if ahead else experiment.counted_until
         waited = last <= cutoffs.watermark - patience
-        if waited or _survives_unreported_runs(proof, tally, yardstick.harms):
+        if waited or _shows_in_totals(proof, tally, yardstick.harms):
             known = [
                 each.unit(values, yardstick)
                 for each, values in zip(ahead[:end], rows, strict=False)
@@ -102,33 +99,14 @@ def _usual_delay(ahead: Sequence[Exposed]) -> timedelta:
     return delays[int(_USUAL_DELAY_QUANTILE * len(delays))] if delays else timedelta()
 
 
-def _survives_unreported_runs(proof: Evidence, tally: Tally, measures: Sequence[Measure]) -> bool:
-    """Whether the candidate has both fewer good runs and more bad ones than its share gives it.
-
-    A version whose successes are slow to be reported has fewer good runs for a while, but no more
-    bad ones. One whose failures are quick has more bad runs, but no fewer good ones.
-    """
+def _shows_in_totals(proof: Evidence, tally: Tally, measures: Sequence[Measure]) -> bool:
+    """Whether the harm is too plain for runs that are not reported yet to explain it."""
     accused = {flag.verifier for flag in proof.flags if flag.code in ("harm", "guardrail")}
-    share = tally.expected_candidates / tally.units
     return any(
-        _excess(contrast, measure, share, measure.worst) < -_STANDARD_ERRORS
-        and _excess(contrast, measure, share, measure.low + measure.high - measure.worst)
-        > _STANDARD_ERRORS
+        totals.lead(contrast, measure, tally) < -_STANDARD_ERRORS
         for measure, contrast in zip(measures, proof.contrasts, strict=True)
         if measure.name in accused
     )
-
-
-def _excess(contrast: Contrast, measure: Measure, share: float, origin: float) -> float:
-    """How far the candidate's total distance from `origin` is above its share, in standard errors.
-
-    A run that is not reported adds nothing to either total, as if its value were `origin`.
-    """
-    width = measure.high - measure.low
-    candidate = contrast.candidate_units * abs((contrast.candidate or 0.0) - origin) / width
-    control = contrast.control_units * abs((contrast.control or 0.0) - origin) / width
-    variance = share * (1 - share) * (candidate + control)
-    return ((1 - share) * candidate - share * control) / math.sqrt(variance) if variance else 0.0
 
 
 def _report(

@@ -35,6 +35,10 @@ class Exposed(NamedTuple):
     def started_at(self) -> datetime:
         return self.cursor[0]
 
+    def known(self, yardstick: Yardstick, cutoffs: Cutoffs) -> list[Values]:
+        """Each run's values so far."""
+        return [known_values(run, yardstick, cutoffs, self.candidate) for run in self.runs]
+
     def unit(self, rows: Sequence[Values], yardstick: Yardstick) -> Unit:
         """The unit whose runs have these values."""
         means = {m.name: _mean(row.get(m.name) for row in rows) for m in yardstick.harms}
