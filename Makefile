@@ -5,7 +5,7 @@ MINUTES ?= 20
 BIN := .venv/bin
 UV := $(BIN)/uv --quiet
 
-.PHONY: setup bench browser console-benchmark lint test faults soak live git-install unprivileged demo demo-llm language-model random-labels calibrate input-growth freeze schemas reference lock
+.PHONY: setup bench browser console-benchmark lint test faults soak live git-install unprivileged demo demo-llm language-model random-labels calibrate traffic input-growth freeze schemas reference lock
 
 setup: .venv/.installed  ## Build .venv from the lock file
 
@@ -70,6 +70,9 @@ console-benchmark: setup  ## How long each page takes with a million runs stored
 
 calibrate: setup  ## The gate's error rates, by simulation
 	$(BIN)/python -m benchmarks.calibrate $(ARGS)
+
+traffic: setup  ## Simulated traffic through the real scorer and promoter
+	$(BIN)/python -m benchmarks.traffic $(ARGS)
 
 input-growth: setup  ## Time and memory for each kind of input, at two sizes
 	$(BIN)/python -m benchmarks.growth $(ARGS)

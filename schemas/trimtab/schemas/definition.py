@@ -58,7 +58,7 @@ class Canary(_Section, frozen=True, kw_only=True):
     max_runs: Positive = 20_000
     """The runs after which an inconclusive canary ends."""
     max_time: Duration = "7d"
-    """By this or `max_runs`, an inconclusive canary ends."""
+    """After this it takes no new units, and ends once those that it took are judged."""
 
 
 class Watch(_Section, frozen=True, kw_only=True):
@@ -69,7 +69,7 @@ class Watch(_Section, frozen=True, kw_only=True):
     max_runs: Positive = 5_000
     """The runs after which the watch ends."""
     max_time: Duration = "1d"
-    """By this or `max_runs`, the watch ends."""
+    """After this it takes no new units, and ends once those that it took are judged."""
 
 
 class Improve(_Section, frozen=True, kw_only=True):
