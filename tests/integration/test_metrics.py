@@ -75,6 +75,24 @@ def test_a_redelivery_counts_nothing_and_made_up_agents_share_one_series(loop, n
     assert "tenant-" not in exposed
 
 
+def test_the_mean_leaves_out_the_scores_of_an_earlier_version_of_the_verifier(loop, name):
+    kafka = apply(loop, name)
+
+    def score(run, feedback, value):
+        kafka.send("runs", "run", plain.run(name, run))
+        kafka.send("feedback", "feedback", plain.feedback(name, run, feedback, value))
+
+    def mean():
+        return total(loop, "scorer", "trimtab_score_mean", agent=name)
+
+    score("old", "liked", 1)
+    eventually(lambda: mean() == 1)
+    loop.apply(name, AGENT | {"verifiers": {"liked": {"type": "feedback", "feedback": "loved"}}})
+    eventually(lambda: mean() == 0)
+    score("new", "loved", 0.5)
+    eventually(lambda: mean() == 0.5)
+
+
 def test_lag_counts_every_event_that_a_group_has_not_committed(loop, name):
     kafka = plain.PlainKafka(loop.settings)
 

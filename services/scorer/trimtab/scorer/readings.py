@@ -40,7 +40,7 @@ async def of_scores(connection: AsyncConnection) -> Readings:
                 labels: tuple[str, ...] = agent, name, _ARMS[candidate]
                 sampled[labels] = count * share
                 coverage[labels] = min(1.0, scored / sampled[labels])
-                if scored:
+                if mean is not None:
                     means[labels] = mean
     return {
         metrics.SAMPLED_RUNS: sampled,
@@ -73,7 +73,10 @@ def _share(verifier: Verifier) -> float:
 def _by_arm(
     agent: str, name: str, verifier: Verifier, experiments: Sequence[str], watermark: datetime
 ) -> Select[Any, int, int, Any]:
-    """A run in the candidate arm of any of the experiments counts as a candidate's."""
+    """A run in the candidate arm of any of the experiments counts as a candidate's.
+
+    Any version of the verifier covers a run, but only today's enters the mean.
+    """
     matured_by = watermark - duration(verifier.matures)
     latest = (
         select(runs.c.id)
@@ -89,9 +92,9 @@ def _by_arm(
     value = select(scores.c.value).where(
         scores.c.run_id == latest.c.id, scores.c.agent == agent, scores.c.verifier == name
     )
-    sample = select(
-        candidate.scalar_subquery().label("candidate"), value.scalar_subquery().label("value")
-    ).select_from(latest)
-    each = sample.subquery().c
-    totals = func.count(), func.count(each.value), func.avg(each.value)
+    current = value.where(scores.c.verifier_version == verifier.fingerprint)
+    columns = {"candidate": candidate, "value": value, "current": current}
+    sample = select(*(query.scalar_subquery().label(label) for label, query in columns.items()))
+    each = sample.select_from(latest).subquery().c
+    totals = func.count(), func.count(each.value), func.avg(each.current)
     return select(each.candidate, *totals).group_by(each.candidate)
