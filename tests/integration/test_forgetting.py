@@ -194,3 +194,16 @@ def test_retention_deletes_what_is_old_and_keeps_what_is_cited_or_being_counted(
     )
     eventually(lambda: not loop.sql("SELECT FROM exposures"))
     eventually(lambda: not loop.sql("SELECT FROM runs WHERE id = $1", counted.id))
+
+
+def test_an_absence_that_matures_later_than_retention_still_enters_its_window(own_loop, name):
+    loop = own_loop(retention_days=1 / 86400, tick_seconds=0.1)
+    loop.start("promoter", "scorer", "learner")
+    liked = {"type": "feedback", "matures": "5s", "if_absent": 0, "guardrail": False}
+    loop.apply(name, BRIEFING | {"verifiers": BRIEFING["verifiers"] | {"liked": liked}})
+    kafka = plain.PlainKafka(loop.settings)
+    kafka.send("runs", "run", *(plain.run(name, f"r{n}") for n in range(10)))
+    kafka.send("feedback", "feedback", *(plain.feedback(name, f"r{n}", "liked", 1) for n in (0, 1)))
+
+    query = "SELECT sum(scores), sum(total) FROM windows WHERE agent = $1 AND verifier = 'liked'"
+    eventually(lambda: tuple(loop.sql(query, name)[0]) == (10, 2))

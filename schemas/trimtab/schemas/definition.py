@@ -332,6 +332,11 @@ class Definition(_Section, frozen=True, kw_only=True):
         return next((v for v in candidates if isinstance(v, ExactMatchVerifier)), None)
 
     @property
+    def longest_maturity(self) -> timedelta:
+        """How long after a run ends every verifier, gated or not, has had its say."""
+        return max((duration(v.matures) for v in self.verifiers.values()), default=timedelta())
+
+    @property
     def maturity(self) -> timedelta:
         """How long after a run ends every gated verifier has had its say."""
         return max(

@@ -13,7 +13,7 @@ from trimtab.schemas.decisions import Decision
 from trimtab.schemas.scores import ScoreBatch
 from trimtab.skills.activity import Activity
 from trimtab.skills.statistics import Memory
-from trimtab.store import erasures, horizons
+from trimtab.store import agents, erasures, horizons
 from trimtab.store.tables import learner as tables
 from trimtab.store.tables import scorer
 from trimtab.store.tables.learner import inbox, read_runs, schedules
@@ -39,7 +39,11 @@ async def sweep(engine: AsyncEngine, keep: timedelta) -> bool:
     """Delete a batch of old ids. Returns whether there are more."""
     cutoff = datetime.now(UTC) - keep
     async with engine.begin() as connection:
-        last = select(func.max(inbox.c.created_at)).where(inbox.c.created_at < cutoff)
+        # Scores go by their run's start. A horizon that passed a run before it had matured would
+        # drop the score for its absence, and leave windows with only the runs that got feedback.
+        waits = (state.definition.longest_maturity for state in await agents.agents(connection))
+        matured = cutoff - max(waits, default=timedelta())
+        last = select(func.max(inbox.c.created_at)).where(inbox.c.created_at < matured)
         applied = 0
         if until := await connection.scalar(last):
             await horizons.move(connection, tables.horizons, inbox.name, until)

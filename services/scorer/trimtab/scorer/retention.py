@@ -22,6 +22,7 @@ from trimtab.store.tables.scorer import exposures, runs, traces
 
 log = logging.getLogger(__name__)
 
+_TIME_TO_SCORE = timedelta(hours=1)
 _OF_A_RUN = tables.traces, tables.feedback, tables.scores, tables.scoring_jobs
 
 
@@ -86,7 +87,9 @@ async def _held_back(
 ) -> datetime:
     """No run goes before its scores have matured, or while an experiment may count it."""
     if state := await agents.agent(connection, agent):
-        cutoff -= max(timedelta(), state.definition.maturity - keep)
+        # An absence is scored only once the run has matured, so the run must outlast that moment.
+        maturity = state.definition.longest_maturity
+        cutoff -= max(timedelta(), maturity + min(maturity, _TIME_TO_SCORE) - keep)
     running = (lineage.experiment for lineage in await agents.lineages(connection, agent))
     return min([cutoff, *(experiment.started_at for experiment in running if experiment)])
 
