@@ -214,6 +214,11 @@ INPUTS: list[tuple[str, int, Prepare]] = [
         ),
     ),
     (
+        "Score streams: a stream for each row",
+        2000,
+        on_file(datasets.read_score_streams, lambda n: "stream,time,score\n" + each("s#,#,1\n", n)),
+    ),
+    (
         "Conversations, mined",
         100,
         on_file(mined, lambda n: "\n".join(json.dumps(lookup(k)) for k in range(n))),

@@ -1,5 +1,6 @@
 import time
 import urllib.request
+from datetime import UTC, datetime
 
 from tests.support import plain_kafka as plain
 from tests.support.waiting import eventually
@@ -81,3 +82,33 @@ def test_an_accepted_drift_makes_the_new_level_the_baseline(loop, name):
     )
     assert accepted["ended_at"] is not None
     assert (latest["before"], latest["after"]) == (0.4, 0)
+
+
+def test_a_shift_in_the_mix_of_tenants_is_reported_as_that_and_wakes_no_learner(loop, name):
+    def send(label, **tenants):
+        time.sleep(loop.settings.window_seconds)
+        at = datetime.now(UTC).isoformat()
+        runs = [
+            plain.run(
+                name,
+                f"{label}-{tenant}-{n}",
+                status="failed" if n % 10 < {"easy": 1, "hard": 7}[tenant] else "succeeded",
+                strategies={"system": {"version": 1}},
+                tenant=tenant,
+                started_at=at,
+                ended_at=at,
+            )
+            for tenant, count in tenants.items()
+            for n in range(count)
+        ]
+        plain.PlainKafka(loop.settings).send("runs", "run", *runs)
+
+    loop.apply(name, AGENT)
+    send("before", easy=400, hard=100)
+    send("after", easy=60, hard=240)
+
+    [decision] = eventually(lambda: loop.decisions(name, "mix_shifted"))
+    assert "tenant hard went from 20% to 80% of the runs" in decision["reason"]
+    assert "a shift in the mix" in loop.screen("drift", "list", name)
+    assert loop.decisions(name, "drift_started") == []
+    assert not loop.sql("SELECT FROM schedules WHERE agent = $1 AND requests > 0", name)

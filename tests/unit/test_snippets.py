@@ -16,6 +16,7 @@ from trimtab.datasets.cases import read_cases
 from trimtab.datasets.history import read_history
 from trimtab.datasets.labelled import read_labelled
 from trimtab.datasets.results import read_results
+from trimtab.datasets.score_streams import read_score_streams
 from trimtab.gateway.serving import Assignment
 from trimtab.schemas.cases import Case
 from trimtab.sdk import Agent
@@ -83,7 +84,8 @@ def check_json(snippet, file):
 
 
 def check_csv(snippet, file):
-    assert (read_history if snippet.text.startswith("experiment,") else read_labelled)(file)
+    readers = {"experiment": read_history, "stream": read_score_streams}
+    assert readers.get(snippet.text.partition(",")[0], read_labelled)(file)
 
 
 def check_toml(snippet, file):

@@ -35,6 +35,7 @@ DecisionKind = Literal[
     "learn_requested",
     "drift_started",
     "drift_ended",
+    "mix_shifted",
     "drift_accepted",
     "run_kept",
     "erased",

@@ -70,3 +70,16 @@ class Cause(Struct, frozen=True, kw_only=True):
     share_of_fall: float
     before: float | None
     after: float
+
+
+class MixShift(Struct, frozen=True, kw_only=True):
+    """The tenant or label whose changed share of the runs did most to lower the mean."""
+
+    dimension: str
+    value: str
+    share_before: float
+    share_after: float
+
+    def __str__(self) -> str:
+        shares = f"{self.share_before:.0%} to {self.share_after:.0%}"
+        return f"{self.dimension} {self.value} went from {shares} of the runs"

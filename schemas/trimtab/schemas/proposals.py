@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from trimtab.schemas.evidence import Cause, Evidence, Flag, Stage
+from trimtab.schemas.evidence import Cause, Evidence, Flag, MixShift, Stage
 from trimtab.schemas.fields import SHARED, Count, Id, Label, Name, Tenant, Time
 from trimtab.schemas.hashing import digest
 
@@ -54,7 +54,10 @@ class Proposed(Struct, frozen=True, kw_only=True):
 
 
 class Drift(Struct, frozen=True, kw_only=True):
-    """A fall in one verifier's scores while `versions` stayed the same."""
+    """A fall in one verifier's scores while `versions` stayed the same.
+
+    With a `mix`, that explains the fall. It is then only a report, and has ended when it is made.
+    """
 
     id: Id
     agent: Name
@@ -68,6 +71,7 @@ class Drift(Struct, frozen=True, kw_only=True):
     ended_at: Time | None = None
     sample_runs: tuple[Id, ...] = ()
     causes: tuple[Cause, ...] = ()
+    mix: MixShift | None = None
 
 
 class SkillNotice(Struct, frozen=True, kw_only=True):

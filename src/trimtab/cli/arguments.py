@@ -1,6 +1,6 @@
 """Arguments and options that several commands take."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import typer
@@ -20,6 +20,9 @@ Override = Annotated[
     str | None, typer.Option(metavar="REASON", help="Go ahead against a hold, for this reason.")
 ]
 Limit = Annotated[int, typer.Option(min=1, max=10_000, help="The most rows to show.")]
+Better = Annotated[Literal["higher", "lower"], typer.Option(help="Which way is good.")]
+Low = Annotated[float | None, typer.Option(help="The lowest score; by default 0.")]
+High = Annotated[float | None, typer.Option(help="The highest, or a cap; by default 1.")]
 TextColumn = Annotated[str | None, typer.Option(help="The column that holds the text.")]
 LabelColumn = Annotated[str | None, typer.Option(help="The column that holds the label.")]
 

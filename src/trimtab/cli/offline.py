@@ -1,7 +1,7 @@
 """Commands on files. They need no stack."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from msgspec import structs
@@ -35,11 +35,9 @@ def inspect(
 @command(gate_app)
 def replay(
     file: Annotated[Path, typer.Argument(help="experiment,arm,unit,score[,share], in time order.")],
-    better: Annotated[
-        Literal["higher", "lower"], typer.Option(help="Which way is good.")
-    ] = "higher",
-    low: Annotated[float | None, typer.Option(help="The lowest score; by default 0.")] = None,
-    high: Annotated[float | None, typer.Option(help="The highest, or a cap; by default 1.")] = None,
+    better: arguments.Better = "higher",
+    low: arguments.Low = None,
+    high: arguments.High = None,
 ) -> None:
     """Run the live gate over recorded experiments, each as a first attempt."""
     rows = [replaying.Row(**structs.asdict(row)) for row in read_history(file)]

@@ -6,6 +6,7 @@ A file gives the same result as its clean form, or a `DataError` that names the 
 from trimtab.datasets.cases import read_cases
 from trimtab.datasets.history import HistoryRow, read_history
 from trimtab.datasets.labelled import Labelled, read_labelled
+from trimtab.datasets.score_streams import read_score_streams
 from trimtab.files import DataError
 
 __all__ = [
@@ -15,4 +16,5 @@ __all__ = [
     "read_cases",
     "read_history",
     "read_labelled",
+    "read_score_streams",
 ]

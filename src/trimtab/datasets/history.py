@@ -52,7 +52,7 @@ def read_history(path: Path | str) -> list[HistoryRow]:
                 sys.intern(table.text(line, "experiment", experiment)),
                 arms[arm_text],
                 table.text(line, "unit", unit),
-                _score(table, scores, line, score),
+                parse_score(table, scores, line, score),
                 known_shares[share_text],
             )
         )
@@ -66,7 +66,8 @@ def _is_candidate(table: Table, line: int, arm: object) -> bool:
     return candidate
 
 
-def _score(table: Table, scores: NumberColumn, line: int, value: object) -> float | None:
+def parse_score(table: Table, scores: NumberColumn, line: int, value: object) -> float | None:
+    """A number, true or false, or None for any of the ways to write that it is missing."""
     word = str(value).strip().lower()
     if word in _MISSING:
         return None

@@ -1,68 +1,46 @@
 """Detecting that scores fell with no change of version, and that they recovered.
 
-This is Page's CUSUM on window sums. Scores that are worse than the baseline by more than a slack
-open an excursion. If it comes back within the slack it was noise, and only then does it join the
-baseline. If it grows too unlikely it is drift. Runs are assumed to be independent.
+This is Page's (1954) CUSUM on window sums, against a forecast: the baseline's level, the daily and
+weekly cycle, and any shift in the mix. Scores that are worse than that by more than a slack open an
+excursion. If it comes back within the slack it was noise, and only then does it join the baseline.
+If it grows too unlikely it is drift. Runs are assumed to be independent, given the forecast.
 """
 
 import math
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 
 import msgspec
+from msgspec.structs import replace
 
+from trimtab.evidence import _cycle, _first_week, mix
+from trimtab.evidence._detector import WARM_UP, Shift, Sums, slack_of
+from trimtab.evidence._detector import Detector as Detector
 from trimtab.evidence.measure import Measure
+from trimtab.schemas.evidence import MixShift
 
-_WARM_UP = 200
 _FEWEST_RUNS = 30
 _THRESHOLD = 9.0
 """In log likelihood. `make calibrate` measures the delay and the false alarms that it gives."""
-_SLACK_IN_DEVIATIONS = 0.08
 _OUTGROWN = 10
 """An excursion this many times the baseline's size, and still no drift, corrects the baseline."""
 
-
-class _Sums(msgspec.Struct, frozen=True):
-    count: int = 0
-    total: float = 0.0
-    squares: float = 0.0
-
-    def __add__(self, other: "_Sums") -> "_Sums":
-        return _Sums(
-            self.count + other.count, self.total + other.total, self.squares + other.squares
-        )
-
-    @property
-    def mean(self) -> float:
-        return self.total / self.count
-
-    @property
-    def variance(self) -> float:
-        return max(0.0, self.squares / self.count - self.mean**2)
+_DEEPEST_TROUGH = 4
+"""In slacks: the most to learn from a drift that has ended, which may have been an outage."""
+_HOUR, _DAY, _WEEK = timedelta(hours=1), timedelta(days=1), timedelta(weeks=1)
+_RUNS_PER_REVIEW, _TIME_PER_REVIEW = 500, timedelta(minutes=10)
 
 
-class Detector(msgspec.Struct, frozen=True):
-    """The state for one series of scores. Read `drifting`, `before`, `after` and `onset`."""
+class Review(msgspec.Struct, frozen=True):
+    """The runs that `review` needs. None that started before `earliest` belongs to the series.
 
-    drifting: bool = False
-    baseline: _Sums = _Sums()
-    excursion: _Sums = _Sums()
-    recovery: _Sums = _Sums()
-    opened: datetime | None = None
+    `before` is as `mix.reference` gives it. The recent runs are the latest from `recent_since` to
+    the end of the window, up to `mix.RECENT_RUNS`.
+    """
 
-    @property
-    def before(self) -> float | None:
-        """The baseline's mean, once it is learned."""
-        return self.baseline.mean if self.baseline.count >= _WARM_UP else None
-
-    @property
-    def after(self) -> float | None:
-        """The mean since the onset, while drifting."""
-        return self.excursion.mean if self.drifting else None
-
-    @property
-    def onset(self) -> datetime | None:
-        """The time of the window in which the fall seems to have begun, while drifting."""
-        return self.opened if self.drifting else None
+    before: list[tuple[datetime, int]]
+    recent_since: datetime
+    earliest: datetime
 
 
 def observe(
@@ -76,63 +54,186 @@ def observe(
         )
     if count == 0:
         return detector
-    window = _Sums(count, total, squares)
-    if detector.baseline.count < _WARM_UP:
-        return Detector(baseline=detector.baseline + window)
+    hour = _cycle.hour_of_week(at)
+    if not detector.latest_hour or not timedelta() <= at - detector.latest_hour < _HOUR:
+        detector = _start_hour(detector, at)
+    given = detector.inherited[hour] if detector.inherited else 0.0
+    if shift := detector.mix:
+        given += shift.effect.change
+        detector = replace(detector, mix=replace(shift, runs=shift.runs + count))
+    window = Sums(count, total, squares, count * given, count * detector.cycle)
+    hours = _cycle.merged(detector.excursion_hours, {hour: (count, total - window.given)})
+    detector = replace(detector, excursion_hours=hours)
     if detector.drifting:
         return _watch_for_recovery(detector, measure, window)
-    return _watch_for_fall(detector, measure, window, at)
+    if detector.baseline.count < WARM_UP:
+        return _absorb(replace(detector, excursion=window))
+    if _first_week.applies(detector, at):
+        window = replace(window, followed=count * _first_week.followed(detector, measure))
+    excursion, opened = detector.excursion + window, detector.opened or at
+    return _judge(replace(detector, excursion=excursion, opened=opened), measure, at)
+
+
+def due_review(previous: Detector, detector: Detector, at: datetime) -> Review | None:
+    """What to fetch for `review`, if this window raised an alarm or a shift is due for a look."""
+    shift, earliest = detector.mix, detector.started or at
+    if detector.onset and not previous.drifting:
+        return Review(
+            mix.reference(shift.onset if shift else detector.onset), detector.onset, earliest
+        )
+    if shift and shift.runs >= _RUNS_PER_REVIEW and at - shift.reviewed_at >= _TIME_PER_REVIEW:
+        return Review(mix.reference(shift.onset), shift.reviewed_at, earliest)
+    return None
+
+
+def review(
+    previous: Detector,
+    detector: Detector,
+    measure: Measure,
+    *,
+    at: datetime,
+    before: Sequence[mix.Sample],
+    recent: Sequence[mix.Sample],
+) -> tuple[Detector, MixShift | None]:
+    """The detector with the recent mix allowed for, and the shift if a new one explains an alarm.
+
+    The alarm stands if what the mix leaves unexplained is drift by itself.
+    """
+    effect, earlier, onset = mix.effect(measure, before, recent), detector.mix, detector.onset
+    began = earlier.onset if earlier else onset or at
+    detector = replace(detector, mix=Shift(effect, began, at) if effect else None)
+    if previous.drifting or not onset or not effect:
+        return detector, None
+    more = effect.change - (earlier.effect.change if earlier else 0.0)
+    detector = replace(
+        detector,
+        excursion=detector.excursion.crediting(more),
+        excursion_hours=_cycle.shifted(detector.excursion_hours, -more),
+    )
+    detector = _judge(detector, measure, at)
+    return detector, None if detector.drifting or earlier else effect.shift
+
+
+def successor(detector: Detector) -> Detector:
+    """A detector for the series of other versions. It learns its own level, and keeps the cycle."""
+    latest, known_at = detector.latest_hour, detector.cycle_known_at
+    if not (detector.started and latest and known_at):
+        return Detector(inherited=detector.inherited, cycle_known_at=known_at)
+    own = _fit(detector, latest - detector.started)
+    inherited = detector.inherited or (0.0,) * _cycle.WEEK
+    cycle = tuple(a + b for a, b in zip(own, inherited, strict=True))
+    return Detector(
+        inherited=cycle if any(cycle) else (),
+        cycle_known_at=known_at if known_at <= latest else None,
+    )
 
 
 def accept(detector: Detector) -> Detector:
     """Start a new baseline from the runs to come.
 
-    Nothing is kept: the runs since the onset may mix several levels, and a baseline made of them
-    would raise the same alarm again.
+    The level is not kept: the runs since the onset may mix several, and a baseline made of them
+    would raise the same alarm again. The cycle is kept, with a new first week in case it changed.
     """
-    return Detector()
+    return replace(successor(detector), cycle_known_at=None)
 
 
-def _watch_for_fall(detector: Detector, measure: Measure, window: _Sums, at: datetime) -> Detector:
-    baseline, excursion = detector.baseline, detector.excursion + window
-    slack = _slack(measure, baseline.mean, baseline.variance)
-    excess = measure.sign * (baseline.mean - excursion.mean) - slack
-    if excess <= 0:
-        return Detector(baseline=baseline + excursion)
+def _start_hour(detector: Detector, at: datetime) -> Detector:
+    if (shift := detector.mix) and at - shift.onset > _WEEK and not detector.excursion.count:
+        # A mix that has lasted a week is the usual one.
+        detector = replace(
+            detector,
+            baseline=detector.baseline.crediting(-shift.effect.change),
+            hours=_cycle.shifted(detector.hours, shift.effect.change),
+            mix=None,
+        )
+    started, hour = detector.started or at, _cycle.hour_of_week(at)
+    return replace(
+        detector,
+        started=started,
+        cycle_known_at=detector.cycle_known_at or at + _WEEK,
+        latest_hour=at.replace(minute=0, second=0, microsecond=0),
+        cycle=_fit(detector, at - started)[hour],
+    )
+
+
+def _fit(detector: Detector, age: timedelta) -> list[float]:
+    """Until a cycle has been round once, its term would only echo the last few hours."""
+    baseline = detector.baseline
+    if age < _DAY or baseline.count < WARM_UP:
+        return [0.0] * _cycle.WEEK
+    return _cycle.fit(detector.hours, baseline.level, baseline.variance, weekly=age >= _WEEK)
+
+
+def _judge(detector: Detector, measure: Measure, at: datetime) -> Detector:
+    """Close the excursion, leave it open, or call it drift."""
+    baseline, excursion = detector.baseline, detector.excursion
+    slack = slack_of(measure, baseline.level, baseline.variance)
+    fall = measure.sign * (baseline.level + excursion.offset - excursion.mean)
+    if fall <= slack:
+        return _absorb(detector)
     # The excursion's own variance keeps a lone extreme value from passing for a shift, and the
     # second term allows for the error in the baseline.
     variance = max(baseline.variance, excursion.variance, slack**2)
     squared_error = variance * (1 / excursion.count + 1 / baseline.count)
-    drifting = _convincing(excursion, excess, slack, squared_error)
-    if not drifting and excursion.count > _OUTGROWN * baseline.count:
-        return Detector(baseline=baseline + excursion)
-    return Detector(drifting, baseline, excursion, opened=detector.opened or at)
+    least = _first_week.LEAST_FALL * slack if _first_week.applies(detector, at) else slack
+    convincing = fall >= least and _convincing(excursion, fall - slack, slack, squared_error)
+    if convincing and not _first_week.is_daily_wave(detector, at, slack):
+        return replace(detector, drifting=True)
+    if excursion.count > _OUTGROWN * baseline.count or fall + math.sqrt(squared_error) < least:
+        return _absorb(detector)
+    return replace(detector, drifting=False)
 
 
-def _watch_for_recovery(detector: Detector, measure: Measure, window: _Sums) -> Detector:
-    baseline, excursion = detector.baseline, detector.excursion
-    recovery = detector.recovery + window
-    variance = max(baseline.variance, excursion.variance)
-    slack = _slack(measure, baseline.mean, variance)
-    excess = slack - measure.sign * (baseline.mean - recovery.mean)
-    if excess <= 0:
-        return msgspec.structs.replace(detector, excursion=excursion + recovery, recovery=_Sums())
-    squared_error = max(variance, recovery.variance, slack**2) / recovery.count
-    if _convincing(recovery, excess, slack, squared_error):
-        return Detector(baseline=baseline)
-    return msgspec.structs.replace(detector, recovery=recovery)
-
-
-def _slack(measure: Measure, mean: float, variance: float) -> float:
-    """The largest fall that is too trivial to report, at any volume."""
-    return max(
-        _SLACK_IN_DEVIATIONS * math.sqrt(variance),
-        measure.margin * abs(mean) / 2,
-        1e-9 * (measure.high - measure.low),
+def _absorb(detector: Detector) -> Detector:
+    """Let the excursion join the baseline."""
+    baseline, excursion = detector.baseline + detector.excursion, detector.excursion
+    count, distance = detector.recent
+    kept = max(0, min(count, _first_week.RECENT_RUNS - excursion.count))
+    latest = excursion.level - excursion.cycle / excursion.count - baseline.level
+    count = kept + excursion.count
+    return replace(
+        detector,
+        drifting=False,
+        baseline=baseline,
+        excursion=Sums(),
+        opened=None,
+        hours=_cycle.merged(detector.hours, detector.excursion_hours),
+        excursion_hours={},
+        recent=(count, (kept * distance + excursion.count * latest) / count),
     )
 
 
-def _convincing(runs: _Sums, excess: float, slack: float, squared_error: float) -> bool:
+def _watch_for_recovery(detector: Detector, measure: Measure, window: Sums) -> Detector:
+    baseline, excursion = detector.baseline, detector.excursion
+    recovery = detector.recovery + window
+    variance = max(baseline.variance, excursion.variance)
+    slack = slack_of(measure, baseline.level, variance)
+    excess = slack - measure.sign * (baseline.level + recovery.offset - recovery.mean)
+    if excess <= 0:
+        return replace(detector, excursion=excursion + recovery, recovery=Sums())
+    squared_error = max(variance, recovery.variance, slack**2) / recovery.count
+    if not _convincing(recovery, excess, slack, squared_error):
+        return replace(detector, recovery=recovery)
+    # A fall that passed, at hours of the week never seen otherwise, may be a deep cycle.
+    deepest = baseline.level - measure.sign * _DEEPEST_TROUGH * slack
+    better = max if measure.better == "higher" else min
+    troughs = {
+        hour: (count, better(total, count * deepest))
+        for hour, (count, total) in detector.excursion_hours.items()
+        if hour not in detector.hours
+    }
+    return replace(
+        detector,
+        drifting=False,
+        excursion=Sums(),
+        recovery=Sums(),
+        opened=None,
+        hours=detector.hours | troughs,
+        excursion_hours={},
+    )
+
+
+def _convincing(runs: Sums, excess: float, slack: float, squared_error: float) -> bool:
     """Whether a mean that is `excess` beyond the slack is too far beyond it for chance.
 
     The first ratio is the CUSUM's, for a shift of twice the slack. The second finds a far larger

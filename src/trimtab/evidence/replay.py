@@ -4,13 +4,13 @@ A row has no time, so a unit's window is its first run. Any longer window would 
 in: whether a unit returns can depend on how it fared, and it may change arm as the share ramps.
 """
 
-import math
 from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
 
 from trimtab.evidence import budget
+from trimtab.evidence._scale import Scale
 from trimtab.evidence.measure import Measure
 from trimtab.evidence.sequential import Tally, Unit, futile, judge, observe
 from trimtab.schemas.evidence import Contrast, Flag, Verdict
@@ -58,18 +58,11 @@ def replay(
     Rows come in time order, and experiments may interleave. Scores are capped at a `low` or `high`
     that is given. Where none is, a score outside 0 to 1 raises ValueError, as does a bad share.
     """
-    measure = Measure(
-        "score", better, 0.0 if low is None else low, 1.0 if high is None else high, objective=True
-    )
-    floor = measure.low if low is None else -math.inf
-    ceiling = measure.high if high is None else math.inf
+    scale = Scale(better, low, high)
+    measure = scale.measure
     experiments: dict[str, _Experiment] = {}
     for number, row in enumerate(rows, start=1):
-        if row.score is not None and math.isfinite(row.score) and not floor <= row.score <= ceiling:
-            raise ValueError(
-                f"row {number}: the score {row.score:g} is outside {measure.low:g} to "
-                f"{measure.high:g}. Give the range of the scores, or a cap for costs."
-            )
+        scale.check(number, row.score)
         if row.share is not None and not 0 < row.share < 1:
             raise ValueError(
                 f"row {number}: the share {row.share:g} is not strictly between 0 and 1. "

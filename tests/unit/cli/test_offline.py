@@ -80,7 +80,30 @@ def test_gate_replay_gives_a_verdict_for_each_experiment(write):
     assert all(0 < result["runs"] <= 400 for result in found)
 
 
-@pytest.mark.parametrize("command", [("data", "inspect"), ("gate", "replay")])
+def test_drift_replay_lists_alarms_and_tells_of_a_shifted_mix_apart_from_them(write):
+    lines = ["stream,time,score,segment"]
+    for n in range(3_000):
+        hard = n % 10 < (8 if n >= 2_000 else 2)
+        lines += [
+            f"steady,{n},{int(n % 10 < 7)},",
+            f"falls,{n},{int(n % 10 < (3 if n >= 2_000 else 7))},",
+            f"shifts,{n},{int(n // 10 % 10 < (3 if hard else 9))},{'hard' if hard else 'easy'}",
+        ]
+    file = write("scores.csv", "\n".join(lines))
+    [alarm] = trimtab_json("drift", "replay", file)
+    assert alarm["stream"] == "falls"
+    assert 2_000 < alarm["runs"] < 2_200
+    assert "shifts: no alarm" in trimtab("drift", "replay", file).output
+    assert trimtab_json("drift", "replay", file, "--better", "lower") == []
+
+
+def test_drift_replay_asks_for_the_range_of_scores_outside_it(write):
+    file = write("scores.csv", "stream,time,score\na,0,250")
+    assert "--high" in trimtab_json("drift", "replay", file, status=1)["error"]
+    assert trimtab_json("drift", "replay", file, "--high", "1000") == []
+
+
+@pytest.mark.parametrize("command", [("data", "inspect"), ("gate", "replay"), ("drift", "replay")])
 def test_a_missing_file_is_named(command, tmp_path):
     assert "absent.csv" in trimtab_json(*command, tmp_path / "absent.csv", status=1)["error"]
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tests.unit.skills.examples import orders, skill_of
 from trimtab.agentfile import DefinitionError, load, read_content
-from trimtab.datasets import DataError, read_cases, read_history, read_labelled
+from trimtab.datasets import DataError, read_cases, read_history, read_labelled, read_score_streams
 from trimtab.settings import SettingsError, load_settings
 from trimtab.skills.conversations import read_conversations
 from trimtab.skills.declarations import read_tools
@@ -34,6 +34,7 @@ READERS = {
     "cases": Reader(read_cases, "a.csv", "input,expected,variables.reader\nCafé,brief,Zoë\n"),
     "json": Reader(read_cases, "a.jsonl", '{"input": "Café",\n"expected": 1}\n{"input": [2]}\n'),
     "history": Reader(read_history, "a.csv", "experiment,arm,unit,score\né,control,u,0.5\n"),
+    "streams": Reader(read_score_streams, "a.csv", "stream,time,score\né,2026-03-01 09:00,0.5\n"),
     "agent": Reader(load, "a.yaml", "agent: a\nconfig:\n  place: Café\n  items: [1, 2]\n"),
     "candidate": Reader(lambda p: read_content(p, "policy"), "a.yaml", "place: Café\nitems: 2\n"),
     "settings": Reader(

@@ -1,3 +1,4 @@
+import math
 from datetime import UTC, datetime, timedelta
 from random import Random
 
@@ -6,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trimtab.evidence.drift import Detector, accept, observe
+from trimtab.evidence.drift import Detector, accept, observe, successor
 from trimtab.evidence.measure import Measure
 
 PASSED = Measure("passed", "higher", 0, 1)
@@ -96,17 +97,90 @@ def test_one_timeout_is_not_drift():
     assert not durations(Detector(), [*typical(2_000), 60.0, *typical(500)]).drifting
 
 
+def hourly(detector, rate, hours):
+    """The detector after these hours of 400 runs each, and the hours at which it raised alarms."""
+    alarms = []
+    for hour in hours:
+        total, previous = 400 * rate(hour), detector
+        at = START + timedelta(hours=hour)
+        detector = observe(detector, PASSED, at=at, count=400, total=total, squares=total)
+        alarms += [hour] * (detector.drifting and not previous.drifting)
+    return detector, alarms
+
+
+def cycling(daily, weekend, phase=0):
+    def rate(hour):
+        wave = daily * math.sin(math.tau * (hour + phase) / 24)
+        return 0.7 + wave - weekend * ((hour + 5) // 24 % 7 >= 5)
+
+    return rate
+
+
+@pytest.mark.parametrize("phase", [0, 6, 12, 18])
+def test_a_daily_and_weekly_cycle_raises_no_alarm_and_hides_no_fall(phase):
+    rate = cycling(0.05, 0.05, phase)
+    detector, alarms = hourly(Detector(), rate, range(400))
+    assert alarms == []
+    fallen, alarms = hourly(detector, lambda hour: rate(hour) - 0.1, range(400, 402))
+    assert alarms == [401]
+    assert fallen.before - fallen.after == pytest.approx(0.1, abs=0.01)
+
+
+@pytest.mark.parametrize(("daily", "weekend"), [(0.12, 0), (0, 0.12)])
+def test_a_deep_cycle_raises_one_alarm_and_is_then_known(daily, weekend):
+    assert len(hourly(Detector(), cycling(daily, weekend), range(500))[1]) == 1
+
+
+def test_an_outage_is_not_learned_as_the_cycle_once_that_is_known():
+    def rate(hour):
+        return 0.55 if hour > 168 and 30 <= hour % 168 < 34 else 0.7
+
+    assert hourly(Detector(), rate, range(540))[1] == [198, 366, 534]
+
+
+def test_a_small_fall_in_the_first_week_is_reported_in_the_second():
+    _, alarms = hourly(Detector(), lambda hour: 0.7 if hour < 96 else 0.63, range(240))
+    assert len(alarms) == 1
+    assert alarms[0] >= 168
+
+
+def test_a_new_version_keeps_the_cycle_and_learns_its_own_level():
+    rate = cycling(0.05, 0.12)
+    old, _ = hourly(Detector(), rate, range(340))
+    new, alarms = hourly(successor(old), lambda hour: rate(hour) + 0.1, range(340, 520))
+    assert alarms == []
+    assert hourly(new, lambda hour: rate(hour) + 0.04, range(520, 530))[0].drifting
+
+
+@pytest.mark.parametrize("drifting", [False, True])
+def test_a_detector_that_the_first_release_stored_goes_on(drifting):
+    stored = {
+        "drifting": drifting,
+        "baseline": {"count": 5_000, "total": 3_500.0, "squares": 3_500.0},
+        "excursion": {"count": 300, "total": 180.0, "squares": 180.0},
+        "recovery": {"count": 0, "total": 0.0, "squares": 0.0},
+        "opened": "2025-12-31T23:00:00Z",
+    }
+    detector = msgspec.convert(stored, Detector)
+    assert passes(detector, 0.6, 3).fall() == (
+        START - timedelta(hours=1),
+        pytest.approx(0.7),
+        pytest.approx(0.6),
+    )
+    assert not passes(detector, 0.7, 20).drifting
+
+
 def test_a_window_of_nan_is_refused():
     with pytest.raises(ValueError, match="finite sums"):
         passes(Detector(), float("nan"), 1)
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.floats(0, 1), st.integers(0, 100_000)), max_size=20))
+@given(st.lists(st.tuples(st.floats(0, 1), st.integers(0, 100_000), st.floats(0, 3)), max_size=20))
 def test_any_history_can_be_stored_and_drift_always_means_worse(history):
-    detector = Detector()
-    for rate, size in history:
-        detector = passes(detector, rate, 1, size)
+    detector, day = Detector(), 0
+    for rate, size, days in history:
+        detector = passes(detector, rate, 1, size, day := day + days)
         assert msgspec.json.decode(msgspec.json.encode(detector), type=Detector) == detector
         assert (detector.onset is not None) == detector.drifting
         assert not detector.drifting or detector.after < detector.before

@@ -4,43 +4,25 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec import structs
-from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.evidence import attribution
 from trimtab.evidence.measure import Measure
-from trimtab.schemas.fields import SHARED
+from trimtab.learner import scored_runs
+from trimtab.learner.scored_runs import Scored, Series
 from trimtab.schemas.proposals import Drift
-from trimtab.schemas.runs import Run
-from trimtab.store.tables.scorer import runs, scores
 
 _RUNS_PER_SIDE = 2000
 _SAMPLES = 5
 _CAUSES = 3
 
-Scored = list[tuple[Run, float]]
 
-
-async def explain(connection: AsyncConnection, measure: Measure, drift: Drift) -> Drift:
+async def explain(
+    connection: AsyncConnection, measure: Measure, series: Series, drift: Drift
+) -> Drift:
     """The drift with its samples and causes, from the runs nearest to its onset on each side."""
-    of_run = (scores.c.run_id == runs.c.id) & (scores.c.agent == runs.c.agent)
-    query = (
-        select(runs.c.record, scores.c.value)
-        .join(scores, of_run & (scores.c.verifier == drift.verifier))
-        .where(runs.c.agent == drift.agent, runs.c.live, scores.c.value.is_not(None))
-        .limit(_RUNS_PER_SIDE)
-    )
-    if drift.tenant != SHARED:
-        query = query.where(runs.c.tenant == drift.tenant)
-    start = runs.c.started_at
-    sides = []
-    for side in (
-        query.where(start < drift.onset).order_by(start.desc()),
-        query.where(start >= drift.onset).order_by(start),
-    ):
-        rows = await connection.execute(side)
-        sides.append([(run, value) for run, value in rows if run.versions == drift.versions])
-    before, after = sides
+    before = await scored_runs.latest(connection, series, until=drift.onset, most=_RUNS_PER_SIDE)
+    after = await scored_runs.earliest(connection, series, since=drift.onset, most=_RUNS_PER_SIDE)
     worst = sorted(after, key=lambda scored: measure.sign * scored[1])[:_SAMPLES]
     return structs.replace(
         drift,

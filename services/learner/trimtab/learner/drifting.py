@@ -2,16 +2,18 @@
 
 import uuid
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from msgspec import structs
-from sqlalchemy import ColumnElement, Row, Table, select, update
+from sqlalchemy import ColumnElement, Row, Table, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.evidence import drift as detection
 from trimtab.evidence.measure import Measure
 from trimtab.learner import causes, schedules
+from trimtab.learner.mix_samples import MixSamples
+from trimtab.learner.scored_runs import Series
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.proposals import Drift
 from trimtab.schemas.quantities import duration, fraction
@@ -27,6 +29,7 @@ async def detect(
     connection: AsyncConnection,
     definitions: Mapping[str, Definition],
     *,
+    width: timedelta,
     closed_by: datetime,
     now: datetime,
 ) -> None:
@@ -43,7 +46,7 @@ async def detect(
     # Windowing locks these rows too, so they are written last, and held only for a moment.
     changes = []
     for row in (await connection.execute(query)).all():
-        if change := await _advance(connection, definitions[row.agent], row, closed_by, now):
+        if change := await _advance(connection, definitions[row.agent], row, width, closed_by, now):
             changes.append((row, change))
     for row, change in changes:
         await connection.execute(update(series).where(*_same_series(series, row)).values(change))
@@ -63,6 +66,7 @@ async def _advance(
     connection: AsyncConnection,
     definition: Definition,
     row: Row[Any],
+    width: timedelta,
     closed_by: datetime,
     now: datetime,
 ) -> dict[str, Any]:
@@ -78,24 +82,47 @@ async def _advance(
     measure = Measure(
         row.verifier, verifier.better, *verifier.bounds, margin=fraction(verifier.margin)
     )
-    detector, drift = row.detector or detection.Detector(), row.drift
     closed = await _closed_windows(connection, row, closed_by - duration(verifier.matures))
+    if not closed:
+        return {}
+    key = Series(row.agent, row.verifier, row.verifier_version, row.tenant, row.versions)
+    detector, drift = row.detector or await _first_detector(connection, row), row.drift
+    samples = MixSamples(connection, key)
     for window in closed:
         sums = {"count": max(0, window.scores), "total": window.total, "squares": window.squares}
-        detector = detection.observe(detector, measure, at=window.start, **sums)
+        previous, at = detector, window.start
+        detector = unreviewed = detection.observe(previous, measure, at=at, **sums)
+        if review := detection.due_review(previous, detector, at):
+            before, recent = await samples.before(review), await samples.recent(review, at + width)
+            detector, shift = detection.review(
+                previous, detector, measure, at=at, before=before, recent=recent
+            )
+            if shift:
+                report = structs.replace(_drift(row, unreviewed, now), mix=shift, ended_at=now)
+                await mailbox.enqueue(connection, outbox, [report])
         if drift and not detector.drifting:
             await mailbox.enqueue(connection, outbox, [structs.replace(drift, ended_at=now)])
             drift = None
         elif detector.drifting and not drift:
-            drift = await causes.explain(connection, measure, _drift(row, detector, now))
+            drift = await causes.explain(connection, measure, key, _drift(row, detector, now))
             await mailbox.enqueue(connection, outbox, [drift])
             if row.verifier in definition.gated_verifiers:
                 keys = await schedules.learnable(connection, definition)
                 concerned = [key for key in keys if key.tenant == row.tenant]
                 await schedules.request(connection, concerned, now)
-    return (
-        {"detector": detector, "drift": drift, "read_through": closed[-1].start} if closed else {}
+    return {"detector": detector, "drift": drift, "read_through": closed[-1].start}
+
+
+async def _first_detector(connection: AsyncConnection, row: Row[Any]) -> detection.Detector:
+    """The traffic's cycle outlasts a change of version, so it comes from the last main series."""
+    alike = (series.c[name] == getattr(row, name) for name in SERIES if name != "lineup")
+    query = (
+        select(series.c.detector)
+        .where(*alike, series.c.detector.is_not(None))
+        .order_by(func.date_trunc("day", series.c.latest).desc(), series.c.scores.desc())
     )
+    earlier = await connection.scalar(query.limit(1))
+    return detection.successor(earlier) if earlier else detection.Detector()
 
 
 async def _closed_windows(
@@ -118,10 +145,7 @@ async def _replaced(connection: AsyncConnection, row: Row[Any]) -> bool:
 
 
 def _drift(row: Row[Any], detector: detection.Detector, now: datetime) -> Drift:
-    before, after, onset = detector.before, detector.after, detector.onset
-    assert before is not None
-    assert after is not None
-    assert onset is not None
+    onset, before, after = detector.fall()
     return Drift(
         id=uuid.uuid4().hex,
         agent=row.agent,

@@ -98,10 +98,13 @@ class _Learner:
         settings = self._settings
         async with self._wiring.relay.transaction() as connection:
             if time.monotonic() >= self._behind_until:
-                delay = timedelta(seconds=settings.window_seconds + settings.settle_seconds)
+                width = timedelta(seconds=settings.window_seconds)
+                delay = width + timedelta(seconds=settings.settle_seconds)
                 closed_by = await stored.watermark(connection) - delay
                 definitions, now = self._wiring.definitions(), datetime.now(UTC)
-                await drifting.detect(connection, definitions, closed_by=closed_by, now=now)
+                await drifting.detect(
+                    connection, definitions, width=width, closed_by=closed_by, now=now
+                )
 
 
 class _App(faust.App):

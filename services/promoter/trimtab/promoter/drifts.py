@@ -18,7 +18,10 @@ async def report(ledger: Ledger, drift: Drift) -> None:
     await citations.cite(ledger.connection, drift.agent, drift.sample_runs)
     await ledger.put(tables.drifts, drift)
     fall = f"{drift.verifier} went from {drift.before:.3g} to {drift.after:.3g}"
-    if drift.ended_at:
+    if drift.mix:
+        reason = f"{fall}, because the mix has shifted: {drift.mix}. That is not drift."
+        await _record_drift(ledger, "mix_shifted", reason, drift)
+    elif drift.ended_at:
         await _record_drift(ledger, "drift_ended", f"The drift in which {fall} is over.", drift)
     else:
         await _record_drift(ledger, "drift_started", f"{fall}, with no change of version.", drift)
