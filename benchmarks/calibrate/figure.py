@@ -25,9 +25,17 @@ def repeat(case: str, trials: int, trial: Callable[[random.Random], T]) -> list[
     return [trial(random.Random(f"{case}/{number}")) for number in range(trials)]
 
 
-def rate(case: str, what: str, hits: Sequence[bool], at_most: float | None = None) -> Figure:
+def rate(
+    case: str,
+    what: str,
+    hits: Sequence[bool],
+    at_most: float | None = None,
+    at_least: float | None = None,
+) -> Figure:
     share = sum(hits) / len(hits)
     measured = f"{what} {share:.1%} of {len(hits):,}"
+    if at_least is not None:
+        return Figure(case, measured, f"at least {at_least:.0%}", share >= at_least)
     if at_most is None:
         return Figure(case, measured)
     return Figure(case, measured, f"at most {at_most:.0%}", share <= at_most)

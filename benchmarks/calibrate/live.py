@@ -13,10 +13,11 @@ from benchmarks.calibrate.figure import Figure, delay, rate, repeat
 from trimtab.evidence import budget
 from trimtab.evidence.measure import Measure
 from trimtab.evidence.replay import LOOK_EVERY, replay
-from trimtab.evidence.sequential import Tally, Unit, futile, judge, observe
+from trimtab.evidence.sequential import Tally, Unit, futile, judge, objective_proven, observe
 from trimtab.schemas.evidence import Evidence
 
 Traffic = Callable[[Random], Iterator[Unit]]
+Case = tuple[Sequence[Measure], Traffic]
 
 SCORE = Measure("score", "higher", 0.0, 1.0, objective=True)
 SECONDS = Measure("seconds", "lower", 0.0, traffic.CAP_SECONDS, objective=True)
@@ -24,9 +25,7 @@ GUARDED = (SCORE, replace(SECONDS, objective=False))
 CHEAPER = (SECONDS, replace(SCORE, objective=False, noninferior=True))
 
 _hidden = traffic.hidden_scores
-NO_CHANGE: dict[str, tuple[Sequence[Measure], Traffic]] = {
-    "no change": ([SCORE], traffic.plain),
-    "base rate moves during a ramp": ([SCORE], traffic.moving_base_rate),
+MISSING_SCORES: dict[str, Case] = {
     "scores late, later for the candidate": ([SCORE], traffic.late_scores),
     "a tenth of the candidate is scored": (
         [SCORE],
@@ -40,6 +39,10 @@ NO_CHANGE: dict[str, tuple[Sequence[Measure], Traffic]] = {
         [SCORE],
         partial(_hidden, in_candidate=False, outcomes=(1.0,), chance=0.05),
     ),
+}
+NO_CHANGE: dict[str, Case] = {
+    "no change": ([SCORE], traffic.plain),
+    "base rate moves during a ramp": ([SCORE], traffic.moving_base_rate),
     "split is 55/45, recorded as 50/50": ([SCORE], traffic.wrong_split),
     "candidate crashes, equal means": ([SCORE], traffic.crashing),
     "graded scores, equal means": ([SCORE], traffic.bounded_scores),
@@ -51,39 +54,41 @@ NO_CHANGE: dict[str, tuple[Sequence[Measure], Traffic]] = {
 }
 
 
-def canary(measures: Sequence[Measure], units: Iterator[Unit], failures: int = 0) -> Evidence:
-    """Run until a verdict, giving up, or the end of the traffic."""
-    tally, alpha = Tally(), budget.alpha(failures)
-    while True:
-        batch = list(islice(units, LOOK_EVERY))
+def looks(measures: Sequence[Measure], units: Iterator[Unit], alpha: float) -> Iterator[Evidence]:
+    """A canary's evidence at each look, until the promoter would end it or the traffic ends."""
+    tally = Tally()
+    while batch := list(islice(units, LOOK_EVERY)):
         tally = observe(tally, measures, batch)
         evidence = judge(tally, measures, stage="canary", alpha=alpha)
-        if evidence.verdict != "hold" or futile(evidence) or not batch:
-            return evidence
+        yield evidence
+        for_a_person = objective_proven(evidence) and any(
+            f.code == "guardrail" for f in evidence.flags
+        )
+        if evidence.verdict != "hold" or futile(evidence) or for_a_person:
+            return
+
+
+def canary(measures: Sequence[Measure], units: Iterator[Unit], failures: int = 0) -> Evidence:
+    *_, last = looks(measures, units, budget.alpha(failures))
+    return last
 
 
 def _canaries(case: str, trials: int, measures: Sequence[Measure], flow: Traffic) -> list[Evidence]:
     return repeat(case, trials, lambda rng: canary(measures, flow(rng)))
 
 
-def false_promotions(trials: int) -> Iterator[Figure]:
-    for case, (measures, flow) in NO_CHANGE.items():
+def false_promotions(trials: int, cases: dict[str, Case]) -> Iterator[Figure]:
+    for case, (measures, flow) in cases.items():
         verdicts = [evidence.verdict for evidence in _canaries(case, trials, measures, flow)]
         yield rate(case, "promoted", [verdict == "promote" for verdict in verdicts], 0.05)
         if case == "no change":
             yield rate(case, "rejected", [verdict == "reject" for verdict in verdicts], 0.05)
+
+
+def heavy_units(trials: int) -> Iterator[Figure]:
     case = "heavy units return during a ramp"
     results = repeat(case, trials, lambda rng: replay(traffic.heavy_units(rng))[0])
     yield rate(case, "promoted", [result.verdict == "promote" for result in results], 0.05)
-
-
-def streak(trials: int) -> Iterator[Figure]:
-    def lucky(rng: Random) -> bool:
-        attempts = (canary([SCORE], traffic.plain(rng), failures) for failures in range(5))
-        return any(evidence.verdict == "promote" for evidence in attempts)
-
-    case = "five useless candidates in a row"
-    yield rate(case, "promoted one in", repeat(case, trials, lucky), budget.FULL)
 
 
 def _speed(
@@ -107,6 +112,42 @@ def power(trials: int) -> Iterator[Figure]:
     ):
         flow = partial(traffic.plain, effect=points / 100)
         yield _speed(f"{points:+} points", trials, [SCORE], flow, verdict, at_most)
+    flow = partial(traffic.sampled_scores, effect=0.1, sample=0.2)
+    yield _speed("+10 points, a judge on 20% of runs", trials, [SCORE], flow, "promote", 2_900)
+
+
+def guardrails(trials: int) -> Iterator[Figure]:
+    def promoted(case: str, factor: float) -> list[bool]:
+        def flow(rng: Random) -> Iterator[Unit]:
+            return islice(traffic.better_but_slower(rng, factor), 4_000)
+
+        return [found.verdict == "promote" for found in _canaries(case, trials, GUARDED, flow)]
+
+    what, same, slower = "promoted within 4,000 runs", "guardrail as fast", "guardrail 10% slower"
+    yield rate(same, what, promoted(same, 1.0), at_least=0.9)
+    yield rate(slower, what, promoted(slower, 1.1), at_most=0.1)
+
+
+def giving_up(trials: int) -> Iterator[Figure]:
+    """For each objective, a candidate with no gain and one with a gain worth having."""
+
+    def passes(base: float, effect: float) -> Traffic:
+        return partial(traffic.plain, effect=effect, base=base)
+
+    saving = partial(traffic.spread_costs, factor=0.89)
+    cases: list[tuple[str, Measure, Traffic, str, Traffic]] = [
+        ("pass rate 0.70", SCORE, traffic.plain, "+5 points", passes(0.7, 0.05)),
+        ("pass rate 0.50", SCORE, passes(0.5, 0), "+5 points", passes(0.5, 0.05)),
+        ("pass rate 0.95", SCORE, passes(0.95, 0), "+2.5 points", passes(0.95, 0.025)),
+        ("pass rate 0.05", SCORE, passes(0.05, 0), "+3 points", passes(0.05, 0.03)),
+        ("a cost", SECONDS, partial(traffic.spread_costs, factor=1), "11% less", saving),
+    ]
+    for name, measure, useless, gain, useful in cases:
+        results = _canaries(case := f"{name}, no gain", trials, [measure], useless)
+        runs = [r.runs if futile(r) or r.verdict == "reject" else math.inf for r in results]
+        yield delay(case, "end", runs, 4_000)
+        results = _canaries(case := f"{name}, {gain}", trials, [measure], useful)
+        yield rate(case, "promoted", [r.verdict == "promote" for r in results], at_least=0.95)
 
 
 def beyond_targets(trials: int) -> Iterator[Figure]:

@@ -25,10 +25,12 @@ def _unit(candidate: bool, score: float | None, share: float = 0.5) -> Unit:
     return Unit(candidate, share, {"score": score})
 
 
-def plain(rng: Random, effect: float = 0.0, share: float = 0.5) -> Iterator[Unit]:
+def plain(
+    rng: Random, effect: float = 0.0, share: float = 0.5, base: float = BASE_RATE
+) -> Iterator[Unit]:
     for _ in range(RUNS):
         candidate = rng.random() < share
-        yield _unit(candidate, _passed(rng, BASE_RATE + effect * candidate), share)
+        yield _unit(candidate, _passed(rng, base + effect * candidate), share)
 
 
 def heavy_units(rng: Random) -> Iterator[Row]:
@@ -72,6 +74,13 @@ def sparse_scores(rng: Random, effect: float) -> Iterator[Unit]:
         yield unit if rng.random() < 0.5 else _unit(unit.candidate, None)
 
 
+def sampled_scores(rng: Random, effect: float, sample: float) -> Iterator[Unit]:
+    """A judge looks at this share of the runs, by a draw."""
+    skipped = frozenset({"score"})
+    for unit in plain(rng, effect):
+        yield unit if rng.random() < sample else Unit(unit.candidate, 0.5, {}, skipped=skipped)
+
+
 def wrong_split(rng: Random) -> Iterator[Unit]:
     """The candidate gets 55% of units where 50% are recorded."""
     for _ in range(RUNS):
@@ -100,17 +109,34 @@ def seconds(rng: Random) -> float:
 
 
 def costs(
-    rng: Random, factor: float = 1.0, timeouts: tuple[float, float] = (0.0, 0.0)
+    rng: Random, factor: float = 1.0, timeouts: tuple[float, float] = (0.0, 0.0), share: float = 0.5
 ) -> Iterator[Unit]:
     """The candidate takes `factor` times as long; control and candidate time out this often."""
     for _ in range(RUNS):
-        candidate = rng.random() < 0.5
+        candidate = rng.random() < share
         value = seconds(rng) * (factor if candidate else 1.0)
         value = CAP_SECONDS if rng.random() < timeouts[candidate] else value
-        yield Unit(candidate, 0.5, {"seconds": value})
+        yield Unit(candidate, share, {"seconds": value})
 
 
 def outcomes_and_costs(rng: Random, effect: float, factor: float) -> Iterator[Unit]:
     for unit in plain(rng, effect):
         value = seconds(rng) * (factor if unit.candidate else 1.0)
         yield Unit(unit.candidate, unit.share, {**unit.values, "seconds": value})
+
+
+def spread_costs(rng: Random, factor: float) -> Iterator[Unit]:
+    """Durations whose spread equals their mean, of one second for the control."""
+    for unit in plain(rng):
+        value = rng.expovariate(1) * (factor if unit.candidate else 1.0)
+        yield Unit(unit.candidate, unit.share, {"seconds": value})
+
+
+def better_but_slower(rng: Random, factor: float) -> Iterator[Unit]:
+    """+10 points on the default ramp, with durations whose spread equals their mean."""
+    for run in range(RUNS):
+        share = (0.1, 0.25, 0.5)[min(run // 200, 2)]
+        candidate = rng.random() < share
+        value = rng.expovariate(1) * (factor if candidate else 1.0)
+        score = _passed(rng, BASE_RATE + 0.1 * candidate)
+        yield Unit(candidate, share, {"score": score, "seconds": value})
