@@ -26,7 +26,7 @@ def shared_loop(addresses, tmp_path_factory):
     """Work has stalled after three times `session_seconds`."""
     loop = ForkedLoop(addresses, tmp_path_factory.mktemp("loop"), session_seconds=2)
     try:
-        yield loop.start("promoter", "scorer", "learner")
+        yield loop.start("promoter", "scorer", "learner", "executor")
     finally:
         loop.stop()
 
@@ -73,6 +73,26 @@ def test_a_verifier_that_exits_or_hangs_for_one_agent_still_scores_another(loop,
     kafka.send("runs", "run", *(run(other, f"r{n}") for n in range(5)))
 
     eventually(lambda: scores(loop, other) == {"exits": (5, 0), "hangs": (5, 0)})
+
+
+def test_an_entry_point_that_hangs_for_one_agent_leaves_its_executor_to_another(loop, name):
+    keys = {"entrypoint": "tests.support.troubles:run_until_let_go"}
+    other, kafka, gate = f"{name}-calm", PlainKafka(loop.settings), loop.write("gate", "")
+    loop.apply(other, keys)
+    loop.apply(name, keys | {"execution": {"timeout": "100ms", "concurrency": 32}})
+    tasks = [{"id": f"t{n}", "agent": name, "input": str(gate)} for n in range(100)]
+
+    def finished(agent):
+        return len(loop.sql("SELECT FROM runs WHERE agent = $1 AND status != 'running'", agent))
+
+    kafka.send(f"tasks.{name}", "task", *tasks)
+    eventually(lambda: "wait for its threads" in loop.logs()["executor"])
+    kafka.send(f"tasks.{other}", "task", {"id": "t", "agent": other})
+
+    eventually(lambda: finished(other) == 1)
+    assert finished(name) < len(tasks)
+    gate.unlink()
+    eventually(lambda: finished(name) == len(tasks))
 
 
 def test_a_record_that_kafka_refuses_waits_while_another_agent_is_rolled_back(loop, name):

@@ -3,6 +3,8 @@
 import asyncio
 import sys
 import threading
+import time
+from pathlib import Path
 
 
 def hang_if_told(seen):
@@ -23,3 +25,8 @@ async def exit_if_told(seen):
 async def learn_unless_for_a_tenant(lesson):
     if lesson.active.tenant:
         await asyncio.Event().wait()
+
+
+def run_until_let_go(run):
+    while run.input and Path(run.input).exists():
+        time.sleep(0.2)

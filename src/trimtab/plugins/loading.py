@@ -10,6 +10,7 @@ import importlib
 import inspect
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
@@ -29,7 +30,7 @@ class PluginError(Exception):
     """Users' code may not be imported, or cannot be."""
 
 
-class StuckError(Exception):
+class StuckError(RuntimeError):
     """A function was not called, because too many earlier calls have never returned."""
 
 
@@ -79,6 +80,12 @@ async def call(agent: str, function: Callable[..., Any], /, *args: Any, **kwargs
         if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
             raise
         raise ExitError(f"the function raised {error!r}") from error
+
+
+def is_stuck(agent: str) -> bool:
+    """Whether some function's calls for this agent raise StuckError now."""
+    counts = Counter(function for other, function in _left_behind.copy().values() if other == agent)
+    return max(counts.values(), default=0) >= STUCK_THREADS
 
 
 async def _in_thread(caller: _Caller, work: Callable[[], Any]) -> Any:

@@ -35,7 +35,9 @@ STOPPED = Gauge(
     ["topic"],
 )
 JOB_STALLED = Gauge(
-    "trimtab_job_stalled", "1 while the outbox, or work on a timer, keeps failing.", ["work"]
+    "trimtab_job_stalled",
+    "1 while the outbox or a timer's work keeps failing, or an agent's threads are stuck.",
+    ["work"],
 )
 EXPIRED = Counter(
     "trimtab_expired_events", "Events that Kafka deleted before they were read.", ["topic"]

@@ -64,7 +64,7 @@ class Runner:
             async with limit:
                 output = await call(self._agent.name, self._handler, run)
         except StuckError as error:  # The task is not to blame, and will be redelivered.
-            raise RuntimeError(f"{self._agent.name} cannot be run: {error}.") from None
+            raise StuckError(f"{self._agent.name} cannot be run: {error}.") from None
         except Exception as error:
             task = asyncio.current_task()
             if task and task.cancelling():

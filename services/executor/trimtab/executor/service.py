@@ -17,7 +17,7 @@ from trimtab.executor.handlers import serves
 from trimtab.executor.prompt_agents import open_models
 from trimtab.executor.worker import work
 from trimtab.llm import Models
-from trimtab.plugins.loading import PluginError
+from trimtab.plugins.loading import PluginError, StuckError, is_stuck
 from trimtab.runtime.backlogs import survey_lag
 from trimtab.runtime.host import Host
 from trimtab.runtime.intake import Intake
@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 class _Worker:
     definition: Definition
     retire: asyncio.Event
+    stuck: asyncio.Event
     task: asyncio.Task[None]
 
 
@@ -59,6 +60,8 @@ async def _supervise(
         host, lambda: {executor_group(name): [TASKS.name.format(agent=name)] for name in workers}
     )
     while not host.stopping.is_set():
+        if workers and all(worker.stuck.is_set() for worker in workers.values()):
+            raise StuckError("Every agent's threads are stuck, and only a restart can end them.")
         wanted = {
             name: record.definition
             for name, record in agents.records.items()
@@ -73,13 +76,35 @@ async def _supervise(
             log.info("Running the tasks of %s", name)
             intake, retire = Intake(host, publisher, group=executor_group(name)), asyncio.Event()
             working = partial(work, wanted[name], host.settings, models, intake, retire)
+            stuck = asyncio.Event()
+            working = partial(_unless_stuck, host, working, name, retire, stuck)
             task = host.spawn(_once_importable(working, name, retire))
-            workers[name] = _Worker(wanted[name], retire, task)
+            workers[name] = _Worker(wanted[name], retire, stuck, task)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(host.stopping.wait(), 0.2)
     for worker in workers.values():
         worker.retire.set()
     await asyncio.gather(*(worker.task for worker in workers.values()), return_exceptions=True)
+
+
+async def _unless_stuck(
+    host: Host,
+    working: Callable[[], Awaitable[None]],
+    agent: str,
+    retire: asyncio.Event,
+    stuck: asyncio.Event,
+) -> None:
+    """An agent with too many hung threads stops no other. Its tasks go to another replica."""
+    while not retire.is_set():
+        try:
+            await working()
+        except* StuckError:
+            log.exception("The tasks of %s wait for its threads", agent, extra={"agent": agent})
+            stuck.set()
+            with host.progress.on_job(f"tasks.{agent}"):
+                while is_stuck(agent) and not retire.is_set():
+                    await asyncio.sleep(0.2)
+            stuck.clear()
 
 
 async def _once_importable(
