@@ -27,7 +27,7 @@ def publish(loop, name, label, count, failing, **fields):
             name,
             f"{label}-{n}",
             status="failed" if n % 10 < failing else "succeeded",
-            strategies={"system": {"version": 1}},
+            strategies={"system": {"version": 2}},
             **fields,
         )
         for n in range(count)
@@ -42,7 +42,9 @@ def exported(loop, name):
 
 
 def start_drift(loop, name):
+    """On a version that has a parent, so that there is something to roll back to."""
     loop.apply(name, AGENT)
+    loop.cli("approve", loop.propose(name, "system", "Write a sharp briefing."))
     publish(loop, name, "steady", 400, failing=1, release="41")
     publish(loop, name, "falling", 200, failing=6, release="42")
     [drift] = eventually(lambda: loop.cli("drift", "list", name))
@@ -52,12 +54,12 @@ def start_drift(loop, name):
 def test_a_fall_is_reported_with_its_cause_wakes_the_learner_and_ends_on_recovery(loop, name):
     drift = start_drift(loop, name)
 
-    assert (drift["before"], drift["after"], drift["versions"]) == (0.9, 0.4, {"system": 1})
+    assert (drift["before"], drift["after"], drift["versions"]) == (0.9, 0.4, {"system": 2})
     assert (drift["causes"][0]["dimension"], drift["causes"][0]["value"]) == ("release", "42")
     assert {run.partition("-")[0] for run in drift["sample_runs"]} == {"falling"}
     assert "release 42" in loop.screen("drift", "list", name)
     eventually(lambda: any(line.endswith(" 1.0") for line in exported(loop, name)))
-    eventually(lambda: loop.cli("proposals", "list", name))
+    eventually(lambda: any(each["learned"] for each in loop.cli("proposals", "list", name)))
 
     publish(loop, name, "mended", 800, failing=0, release="43")
 
@@ -65,6 +67,7 @@ def test_a_fall_is_reported_with_its_cause_wakes_the_learner_and_ends_on_recover
     eventually(lambda: not any(line.endswith(" 1.0") for line in exported(loop, name)))
     assert len(loop.decisions(name, "drift_started")) == 1
     assert loop.decisions(name, "rolled_back") == []
+    assert loop.cli("status", name)["strategies"][0]["active"] == 2
 
 
 def test_an_accepted_drift_makes_the_new_level_the_baseline(loop, name):

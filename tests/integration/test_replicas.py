@@ -114,7 +114,9 @@ def test_on_sigterm_each_service_finishes_its_batch_and_leaves_its_group(doubled
     assert len(loop.decisions(name, "frozen")) == 1
     for table in ("feedback", "windows"):
         assert len(loop.sql(f"SELECT FROM {table} WHERE agent = $1", name)) == 1
-    assert [run["output"] for run in kafka.read("runs") if run["id"] == "t"] == ["let go"]
+    # A run that lasts two seconds also sends a `running` record.
+    finals = [run for run in kafka.read("runs") if run["id"] == "t" and run["status"] != "running"]
+    assert [run["output"] for run in finals] == ["let go"]
     read = {"promoter": "commands", "scorer": "feedback", "learner": "scores"}
     for service, topic in (read | {"executor": f"tasks.{name}"}).items():
         assert unread(loop, group_of(service, name), topic) == 0, service

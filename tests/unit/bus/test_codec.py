@@ -2,9 +2,9 @@ import contextlib
 import json
 import math
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
+from aiokafka import ConsumerRecord
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -120,9 +120,7 @@ def test_depth_is_found_between_any_texts(texts):
 def test_the_largest_record_still_makes_a_dead_letter_that_fits():
     junk = b"\x01" * 2_000_000
     headers = [("\x01" * 999, junk)] * 99
-    record = SimpleNamespace(
-        topic="t", partition=0, offset=1, key=junk, value=junk, headers=headers
-    )
+    record = ConsumerRecord("t", 0, 1, 0, 0, junk, junk, None, len(junk), len(junk), headers)
     letter = dead_letter(record, "scorer", "\x01" * 9999)
     assert letter.truncated
     assert encode(letter).key == "t/0/1"

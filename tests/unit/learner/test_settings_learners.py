@@ -2,12 +2,12 @@
 
 import asyncio
 from datetime import UTC, datetime
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.lessons import lesson_on
 from trimtab.agentfile import DefinitionError, from_mapping
 from trimtab.learner import preferences, thresholds
 from trimtab.plugins import Draft, NoChange, Observation
@@ -24,17 +24,8 @@ def defined(use, content, settings):
 
 
 def taught(module, content, observations, active=None, **settings):
-    async def recent(limit, **_):
-        return observations
-
     definition = defined(module.__name__.rpartition(".")[2], content, settings)
-    lesson = SimpleNamespace(
-        definition=definition,
-        strategy=definition.strategies["s"],
-        active=SimpleNamespace(content=active or content),
-        runs=SimpleNamespace(recent=recent),
-        settings=settings,
-    )
+    lesson = lesson_on(definition, observations, active=active, settings=settings)
     return asyncio.run(module.learn(lesson))
 
 

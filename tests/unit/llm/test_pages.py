@@ -1,11 +1,16 @@
 """The snippets of docs/plugins.md, and the examples' files."""
 
-from types import SimpleNamespace
+from datetime import UTC, datetime
 
 import pytest
 
+from tests.support.lessons import lesson_on
 from tests.support.manual import ROOT, snippets
 from trimtab import agentfile
+from trimtab.plugins import Observation
+from trimtab.schemas.runs import Run
+
+NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 
 @pytest.mark.parametrize("example", ["prompt", "gepa"])
@@ -16,13 +21,11 @@ def test_each_example_is_an_agent_that_an_executor_can_run(example):
 async def test_the_verifier_and_the_learner_do_what_the_page_says():
     names = {}
     exec("\n".join(snippet.text for snippet in snippets("docs/plugins.md", "python")), names)
-    seen = SimpleNamespace(run=SimpleNamespace(id="1", output="One two three."))
+    run = Run(id="1", agent="a", status="succeeded", started_at=NOW, output="One two three.")
+    seen, prompt = Observation(run=run), {"kind": "prompt", "content": "Answer."}
+    definition = agentfile.from_mapping({"agent": "a", "strategies": {"system": prompt}})
 
-    async def recent(limit, scored):
-        return [seen] * 10
-
-    runs, active = SimpleNamespace(recent=recent), SimpleNamespace(content="Answer.")
-    draft = await names["ask_for_brevity"](SimpleNamespace(runs=runs, active=active))
+    draft = await names["ask_for_brevity"](lesson_on(definition, [seen] * 10))
 
     assert [names["brief"](seen, limit=limit).value for limit in (2, 3)] == [0, 1]
     assert draft.content == "Answer.\nUse at most two sentences."
