@@ -12,19 +12,19 @@ from trimtab import agentfile, datasets
 from trimtab.bus.codec import decode
 from trimtab.console.arguments import read_json
 from trimtab.console.pages.changes import passages
+from trimtab.content import patterns
+from trimtab.content.template import Template
+from trimtab.kinds.diff import diff
+from trimtab.kinds.guards import guard
+from trimtab.privacy.quotation import quotes
+from trimtab.privacy.redaction import redact
 from trimtab.schemas.catalog import RUNS
 from trimtab.schemas.skills import Thresholds
 from trimtab.skills.conversations import read_conversations
 from trimtab.skills.declarations import read_tools
-from trimtab.skills.mining import mine
+from trimtab.skills.miner import mine
 from trimtab.skills.skillfile import import_skill
-from trimtab.strategies import patterns
-from trimtab.strategies.conformance import first_fault
-from trimtab.strategies.diff import diff
-from trimtab.strategies.guards import guard
-from trimtab.strategies.quotation import quotes
-from trimtab.strategies.redaction import redact
-from trimtab.strategies.template import Template
+from trimtab.verifiers.conformance import first_fault
 
 Work = Callable[[], object]
 Prepare = Callable[[int, Path], Work]

@@ -11,7 +11,7 @@ import random
 import sys
 from pathlib import Path
 
-from trimtab.demo import routing_demo, running, tickets
+from trimtab.demo import lifecycle, routing_demo, tickets
 from trimtab.settings import load_settings
 
 
@@ -45,7 +45,7 @@ def main():
     options = parser.parse_args()
 
     fooled = 0
-    with running.stack(load_settings(), Tally(), keep=False) as settings:
+    with lifecycle.stack(load_settings(), Tally(), keep=False) as settings:
         for seed in range(options.seeds):
             tally, split = Tally(), mislabelled(options.data, seed)
             report = asyncio.run(routing_demo.run(settings, split, tally, drill=False))

@@ -19,7 +19,7 @@ from trimtab.skills.conversations import read_conversations
 from trimtab.skills.declarations import read_tools
 from trimtab.skills.episodes import Call, Episode
 from trimtab.skills.interpreter import run
-from trimtab.skills.mining import mine
+from trimtab.skills.miner import mine
 from trimtab.skills.risk import Tools
 
 TURNS_AIM, BINDINGS_AIM = 0.15, 0.95

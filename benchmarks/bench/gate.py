@@ -15,15 +15,15 @@ from benchmarks.bench.payload import PROMPT
 from benchmarks.bench.rig import Rig
 from tests.support.loop import Loop
 from trimtab.evidence.sequential import Tally
-from trimtab.promoter.advancing import advance_agent
-from trimtab.promoter.core.turn import Occasion
-from trimtab.promoter.handling import new_id
-from trimtab.promoter.ledger import Ledger
+from trimtab.ledger.engine import open_ledger
+from trimtab.promoter.advance import advance_agent
+from trimtab.promoter.commands.dispatch import new_id
+from trimtab.promoter.domain.strategy_state import Trigger
+from trimtab.promoter.queries import agents
+from trimtab.promoter.repository.state import Ledger
+from trimtab.promoter.tables import lineages
+from trimtab.runstore.tables import watermarks
 from trimtab.schemas.definition import Definition
-from trimtab.store import agents
-from trimtab.store.engine import open_ledger
-from trimtab.store.tables.promoter import lineages
-from trimtab.store.tables.scorer import watermarks
 
 _AGENT = "airline"
 _SCORES = 1_000_000
@@ -103,7 +103,7 @@ async def _looks(loop: Loop, start: datetime, counted: int) -> list[float]:
                 await connection.execute(lineages.update().values(record=record))
             started = time.perf_counter()
             async with engine.begin() as connection:
-                ledger = await Ledger.open(connection, Occasion(at, new_id), _AGENT)
+                ledger = await Ledger.open(connection, Trigger(at, new_id), _AGENT)
                 await advance_agent(ledger, _AGENT, settle=timedelta())
             timings.append(1000 * (time.perf_counter() - started))
             async with engine.connect() as connection:

@@ -24,10 +24,10 @@ from benchmarks.bench.rig import Rig
 from tests.support.loop import Loop
 from trimtab.bus import clients
 from trimtab.bus.publisher import open_publisher
-from trimtab.control.sending import Sender
+from trimtab.ledger.engine import open_ledger
+from trimtab.operations.sender import Sender
 from trimtab.schemas.commands import Activate, Actor, Approve, Propose
 from trimtab.schemas.proposals import Candidate
-from trimtab.store.engine import open_ledger
 
 _CLIENTS = 50
 _TRIALS = 100

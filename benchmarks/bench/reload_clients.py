@@ -15,7 +15,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 
 import trimtab.sdk._agent
 from benchmarks.bench.events import AGENT_FILE
-from trimtab.sdk._reloading import Reloader
+from trimtab.sdk._reloader import Reloader
 from trimtab.settings import load_settings
 
 AGENT = "airline"
@@ -30,7 +30,7 @@ def say(what: object) -> None:
 class Watched(Reloader):
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
-        if name == "shelf":  # Every run that starts from here on is served from it.
+        if name == "snapshot":  # Every run that starts from here on is served from it.
             say(value.choose("", None)["system"].served.version)
 
 

@@ -12,7 +12,7 @@ import yaml
 from msgspec import structs
 
 from benchmarks.language_model import expenses, gepa_baseline, proxy
-from trimtab.demo import prompt_demo, running, tickets
+from trimtab.demo import lifecycle, prompt_demo, tickets
 from trimtab.schemas.quantities import fraction
 from trimtab.settings import load_settings
 from trimtab.stack.cache import user_cache
@@ -49,7 +49,7 @@ def improve(title, settings, server, keys, split):
     print(title, flush=True)
     log, [provider] = Log(), settings.model_providers
     log.server = server
-    with running.stack(settings, log, keep=False) as started:
+    with lifecycle.stack(settings, log, keep=False) as started:
         report = asyncio.run(prompt_demo.run(started, keys, split, log, model=provider.model))
     print(report.why.version.content, report.why.version.reason, sep="\n")
     print(
@@ -104,7 +104,7 @@ def main():
 
     settings = structs.replace(load_settings(), model_providers=(), prompt_agents=("*",))
     with (
-        running.model_provider(settings, Log(), keep=False) as provider,
+        lifecycle.model_provider(settings, Log(), keep=False) as provider,
         proxy.serving(provider.url, user_cache() / "benchmark-replies") as server,
     ):
         proxied = structs.replace(provider, url=server.url)

@@ -1,4 +1,4 @@
-"""Prints docs/metrics.md, from the list in `trimtab.runtime.metrics`."""
+"""Prints docs/metrics.md, from the list in `trimtab.service.metrics`."""
 # ruff: noqa: E501 - a row of a Markdown table is one line
 
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from trimtab.runtime import metrics
-from trimtab.runtime.readings import Reading
+from trimtab.service import metrics
+from trimtab.service.snapshot_metrics import SnapshotMetric
 
 _HEAD = """\
 # Metrics
@@ -62,7 +62,7 @@ class Declared(NamedTuple):
 
 def declared() -> Iterator[Declared]:
     for value in vars(metrics).values():
-        if isinstance(value, Reading):
+        if isinstance(value, SnapshotMetric):
             yield Declared(value.name, value.kind, value.labels, "max", value.documentation)
         elif isinstance(value, Counter | Gauge | Histogram):
             [family] = value.describe()

@@ -13,8 +13,8 @@ from tests.compatibility.schema_changes import condensed
 from trimtab import sdk
 from trimtab.cli.app import app
 from trimtab.console import openapi as console_api
-from trimtab.control.operations import OPERATIONS
 from trimtab.gateway import openapi as gateway_api
+from trimtab.operations.catalog import OPERATIONS
 from trimtab.schemas import contract, learners
 from trimtab.schemas.learners import AnalystSettings
 from trimtab.schemas.routing import Routing

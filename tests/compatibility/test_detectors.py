@@ -13,8 +13,8 @@ from docs.reference.metrics import Declared
 from tests.compatibility import defaults, frozen, python_names, surfaces, transcript
 from tests.compatibility.schema_changes import breaks
 from trimtab.console.openapi import document
-from trimtab.control.operations import OPERATIONS
 from trimtab.gateway import openapi as gateway_api
+from trimtab.operations.catalog import OPERATIONS
 from trimtab.schemas import contract
 
 

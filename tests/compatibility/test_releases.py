@@ -9,11 +9,11 @@ from sqlalchemy import select
 
 from tests.compatibility import files, freeze, frozen, ledger, surfaces, transcript
 from tests.support.waiting import eventually
+from trimtab.ledger.engine import open_ledger
+from trimtab.ledger.tables import metadata
 from trimtab.schemas.catalog import EVENT_TYPES
 from trimtab.sdk import Agent, _cache
 from trimtab.settings import Settings
-from trimtab.store.engine import open_ledger
-from trimtab.store.tables import metadata
 
 every_release = pytest.mark.parametrize("release", frozen.RELEASES, ids=lambda path: path.name)
 

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from sqlalchemy import Row, select, text
 
 from tests.faults import topics
+from trimtab.console import tables as console
+from trimtab.learner import tables as learner
+from trimtab.ledger.engine import open_ledger
+from trimtab.promoter import tables as promoter
+from trimtab.promoter.records import Lineage
+from trimtab.runstore import tables as run_tables
 from trimtab.schemas.catalog import SCORES, VERSIONS
 from trimtab.schemas.decisions import Decision
 from trimtab.schemas.runs import Run
 from trimtab.schemas.scores import ScoreBatch
 from trimtab.schemas.versions import Serving
-from trimtab.store.engine import open_ledger
-from trimtab.store.records import Lineage
-from trimtab.store.tables import console, learner, promoter, scorer
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,9 @@ def read_outcome(settings, agent, servers, damage=()):
                 return list(await connection.scalars(own(column.table, column).order_by(*order)))
 
             return {
-                "runs": [run for run in await values(scorer.runs.c.record) if run],
-                "traces": await values(scorer.traces.c.run_id),
-                "scores": await rows(scorer.scores),
+                "runs": [run for run in await values(run_tables.runs.c.record) if run],
+                "traces": await values(run_tables.traces.c.run_id),
+                "scores": await rows(run_tables.scores),
                 "windows": await rows(learner.windows),
                 "lineages": await values(promoter.lineages.c.record),
                 "versions": await rows(promoter.versions),

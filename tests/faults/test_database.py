@@ -6,8 +6,8 @@ import pytest
 
 from tests.faults.fleet import WRITES
 from tests.support.waiting import eventually
+from trimtab.ledger.engine import open_ledger
 from trimtab.settings import Settings
-from trimtab.store.engine import open_ledger
 
 pytestmark = pytest.mark.long
 

@@ -10,9 +10,9 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from tests.faults import topics
 from tests.support.waiting import eventually
 from trimtab.bus import clients
+from trimtab.ledger.engine import open_ledger
+from trimtab.ledger.locks import lock
 from trimtab.schemas.catalog import VERSIONS
-from trimtab.store.engine import open_ledger
-from trimtab.store.locks import lock
 
 pytestmark = pytest.mark.long
 

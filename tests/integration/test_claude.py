@@ -18,12 +18,11 @@ from tests.support.loop import ROOT
 from tests.support.plain_kafka import PlainKafka
 from tests.support.waiting import eventually
 from trimtab.demo import prompt_demo, tickets
-from trimtab.llm import LedgerAccount
+from trimtab.kinds import worked_examples
+from trimtab.ledger.engine import open_ledger
+from trimtab.llm import LedgerAccount, tables
 from trimtab.llm.accounts import Hold
 from trimtab.schemas.verifiers import JudgeVerifier
-from trimtab.store import tables
-from trimtab.store.engine import open_ledger
-from trimtab.strategies import worked_examples
 
 EXAMPLES_MODEL = "claude-sonnet-5-6"
 PARENT = f"00-{'ab' * 16}-{'cd' * 8}-01"
@@ -206,7 +205,7 @@ def test_a_task_is_paid_for_once_and_the_budget_outlives_its_executor(own_loop, 
 def test_services_and_replicas_share_one_budget_and_keep_the_first_reply(loop, name):
     async def race():
         async with open_ledger(loop.settings) as engine:
-            both = [LedgerAccount(engine, t.models) for t in (tables.learner, tables.scorer)]
+            both = [LedgerAccount(engine, t) for t in (tables.LEARNER, tables.SCORER)]
             hold = Hold(name, date(2026, 1, 1), 100)
             granted = await asyncio.gather(*(a.reserve(hold, 550) for a in both * 6))
             assert sum(granted) == 5

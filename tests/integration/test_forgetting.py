@@ -8,10 +8,11 @@ from tests.support import plain_kafka as plain
 from tests.support.offsets import unread
 from tests.support.serving import served
 from tests.support.waiting import eventually
+from trimtab.ledger.engine import open_ledger
+from trimtab.ledger.tables import metadata
 from trimtab.schemas.runs import Step, Trace
-from trimtab.scorer import erasing, ledger
-from trimtab.store.engine import open_ledger
-from trimtab.store.tables import metadata
+from trimtab.scorer import repository
+from trimtab.scorer.retention import erasure
 
 ROUTES = {"routes": {"billing": {}, "sales": {}}}
 ROUTER = {
@@ -122,8 +123,8 @@ def test_a_latecomers_steps_are_erased_though_another_scorer_was_storing_them(lo
     async def store_its_trace_meanwhile():
         async with open_ledger(loop.settings) as engine, engine.begin() as connection:
             trace = Trace(run_id="late", agent=name, steps=(step,))
-            assert await erasing.admit(connection, [trace]) == [trace]
-            await ledger.store_traces(connection, [trace])
+            assert await erasure.admit(connection, [trace]) == [trace]
+            await repository.store_traces(connection, [trace])
             await asyncio.to_thread(store_the_run)
 
     asyncio.run(store_its_trace_meanwhile())

@@ -15,8 +15,8 @@ from tests.support.serving import served
 from tests.support.waiting import eventually
 from trimtab.bus import clients
 from trimtab.bus.topics import ensure_topics
-from trimtab.control.doctor import diagnose
-from trimtab.learner.lesson_queue import LESSONS_PER_AGENT
+from trimtab.learner.lessons.queue import LESSONS_PER_AGENT
+from trimtab.operations.doctor import diagnose
 
 PROMPT = {"strategies": {"system": {"kind": "prompt", "content": "Help."}}}
 

@@ -10,8 +10,8 @@ from tests.support import plain_kafka as plain
 from tests.support.prometheus import scrape
 from tests.support.serving import served
 from tests.support.waiting import eventually
-from trimtab.runtime import backlogs, metrics
 from trimtab.sdk import Agent
+from trimtab.service import backlog, metrics
 
 AGENT = {
     "objective": {"success_criteria": "The reader likes it.", "optimize_for": "liked"},
@@ -97,7 +97,7 @@ def test_lag_counts_every_event_that_a_group_has_not_committed(loop, name):
     kafka = plain.PlainKafka(loop.settings)
 
     def lag():
-        readings = asyncio.run(backlogs._lag(loop.settings, {name: ["feedback"]}))
+        readings = asyncio.run(backlog._lag(loop.settings, {name: ["feedback"]}))
         return sum(readings[metrics.LAG].values())
 
     before = lag()

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+from importlib import import_module
 
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -8,8 +9,11 @@ from tests.support import plain_kafka as plain
 from tests.support.loop import ForkedLoop, sql
 from tests.support.serving import served
 from tests.support.waiting import eventually
-from trimtab.store.engine import open_ledger
-from trimtab.store.tables import metadata
+from trimtab.ledger.engine import open_ledger
+from trimtab.ledger.tables import metadata
+
+for owner in ("auth", "console", "learner", "llm", "promoter", "runstore", "scorer"):
+    import_module(f"trimtab.{owner}.tables")  # Adds them to the metadata.
 
 AGENT = {
     "strategies": {"system": {"kind": "prompt", "content": "Write a briefing."}},

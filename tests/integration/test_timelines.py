@@ -13,12 +13,12 @@ from sqlalchemy import select, text
 from benchmarks.traffic.agents import NEW, OLD, Behaviour, Setup, SimulatedAgent
 from benchmarks.traffic.simulation import figures, simulate
 from tests.support.timeline import ADMIN, open_timeline, postgres_alone
-from trimtab.learner import rejections
+from trimtab.learner.lessons import rejections
+from trimtab.promoter.queries import agents
+from trimtab.promoter.queries.agents import LineageKey
+from trimtab.runstore.tables import runs
 from trimtab.schemas import commands
-from trimtab.scorer import erasing
-from trimtab.store import agents
-from trimtab.store.agents import LineageKey
-from trimtab.store.tables.scorer import runs
+from trimtab.scorer.retention import erasure
 
 GOOD, BAD, KILLED = Behaviour(0.9), Behaviour(0.1), Behaviour(1, killed=1)
 EVEN = {"canary": {"steps": ["50%"]}, "watch": {"holdback": "50%"}}
@@ -150,8 +150,8 @@ def test_erasing_a_unit_with_an_open_run_does_not_stall_its_experiment(timeline)
     agent = start(timeline, "canary", BAD, GOOD)
     agent.run(timeline.now, KILLED, "leaver")
     wait(agent, 2)
-    timeline.read(erasing.admit, timeline.command(commands.Erase, "briefing", unit="leaver"))
-    assert timeline.run(erasing.proceed(timeline.engine))
+    timeline.read(erasure.admit, timeline.command(commands.Erase, "briefing", unit="leaver"))
+    assert timeline.run(erasure.proceed(timeline.engine))
     assert timeline.execute(select(runs.c.has_content)).scalar() is False
     assert traffic(agent, 30).phase == "kept"
 

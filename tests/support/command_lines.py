@@ -12,9 +12,9 @@ from msgspec import structs
 
 from tests.support.manual import ROOT
 from trimtab.cli.app import app
-from trimtab.control.operation import API
-from trimtab.control.operations import OPERATIONS
 from trimtab.gateway.openapi import document
+from trimtab.operations.catalog import OPERATIONS
+from trimtab.operations.operation import API
 from trimtab.settings.values import SECRETS, Settings
 
 _SEPARATORS = set("();|&\n")

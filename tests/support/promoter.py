@@ -4,12 +4,12 @@ import itertools
 from datetime import UTC, datetime, timedelta
 
 from trimtab import agentfile
-from trimtab.promoter.core import applying, approvals, gate, proposing
-from trimtab.promoter.core.turn import GATE, Occasion, Turn
+from trimtab.promoter.domain import approvals, definitions, gate, proposals
+from trimtab.promoter.domain.strategy_state import GATE, StrategyState, Trigger
+from trimtab.promoter.records import Lineage
 from trimtab.schemas import commands
 from trimtab.schemas.evidence import Contrast, Evidence, Flag
 from trimtab.schemas.proposals import Candidate
-from trimtab.store.records import Lineage
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 PERSON = commands.Actor(name="on-call")
@@ -82,33 +82,35 @@ class Promoter:
             epoch=0,
             changed_at=START,
         )
-        self.turn = Turn(self._occasion(PERSON), declared or definition(), False, lineage, {}, {})
-        applying.create(self.turn)
+        self.state = StrategyState(
+            self._trigger(PERSON), declared or definition(), False, lineage, {}, {}
+        )
+        definitions.create(self.state)
 
     @property
     def lineage(self):
-        return self.turn.lineage
+        return self.state.lineage
 
     @property
     def kinds(self):
-        return [decision.kind for decision in self.turn.decisions]
+        return [decision.kind for decision in self.state.decisions]
 
     @property
     def newest(self):
-        return list(self.turn.proposals)[-1]
+        return list(self.state.proposals)[-1]
 
     def __getitem__(self, proposal):
-        return self.turn.proposals[proposal]
+        return self.state.proposals[proposal]
 
     def apply(self, declared):
-        old, self.turn.definition = self.turn.definition, declared
-        self._act(PERSON, applying.update, old, self.turn.active.content)
+        old, self.state.definition = self.state.definition, declared
+        self._act(PERSON, definitions.update, old, self.state.active.content)
 
     def propose(self, content, source="learner", *, parent=None, override=None):
         candidate = Candidate(strategy="system", content=content, parent=parent)
         actor = GATE if source == "learner" else PERSON
-        arguments = next(self._ids), candidate, self.turn.active.content, source
-        self._act(actor, proposing.propose, *arguments, override=override)
+        arguments = next(self._ids), candidate, self.state.active.content, source
+        self._act(actor, proposals.propose, *arguments, override=override)
         return self.newest
 
     def evaluate(self, proposal, verdict="unavailable", *flags, **figures):
@@ -125,7 +127,7 @@ class Promoter:
         self._act(GATE, gate.look, found(self.lineage.experiment.stage, verdict, *flags, **figures))
 
     def freeze(self, frozen=True):
-        self.turn.frozen = frozen
+        self.state.frozen = frozen
         self._act(GATE, gate.advance_queue)
 
     def approve(self, proposal, **fields):
@@ -148,9 +150,9 @@ class Promoter:
         self._act(PERSON, decide, command)
 
     def _act(self, actor, decide, *arguments, **options):
-        self.turn.occasion = self._occasion(actor)
-        decide(self.turn, *arguments, **options)
-        gate.advance_queue(self.turn)
+        self.state.trigger = self._trigger(actor)
+        decide(self.state, *arguments, **options)
+        gate.advance_queue(self.state)
 
-    def _occasion(self, actor):
-        return Occasion(self.now, lambda: next(self._ids), actor)
+    def _trigger(self, actor):
+        return Trigger(self.now, lambda: next(self._ids), actor)

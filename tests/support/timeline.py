@@ -17,24 +17,26 @@ import msgspec
 from sqlalchemy import delete, insert, text, update
 
 from tests.support.loop import sql
-from trimtab.promoter.advancing import advance_agent, busy_agents
-from trimtab.promoter.core.turn import Occasion
-from trimtab.promoter.handling import handle
-from trimtab.promoter.ledger import Ledger
+from trimtab.ledger.engine import open_ledger
+from trimtab.ledger.migrations import migrate
+from trimtab.promoter import tables
+from trimtab.promoter.advance import advance_agent, busy_agents
+from trimtab.promoter.commands.dispatch import handle
+from trimtab.promoter.domain.strategy_state import Trigger
+from trimtab.promoter.queries import proposals
+from trimtab.promoter.repository.state import Ledger
+from trimtab.runstore import tables as run_tables
 from trimtab.schemas import commands
 from trimtab.schemas.decisions import Decision
 from trimtab.schemas.proposals import Candidate, Proposed
 from trimtab.schemas.versions import Serving
-from trimtab.scorer import jobs
-from trimtab.scorer.recording import Recording
+from trimtab.scorer import tables as scorer
+from trimtab.scorer.ingest.batch import Recording
+from trimtab.scorer.scoring import jobs
 from trimtab.settings import Settings
 from trimtab.stack import postgres
 from trimtab.stack.ports import free_port
 from trimtab.stack.processes import Processes
-from trimtab.store import proposals
-from trimtab.store.engine import open_ledger
-from trimtab.store.migrations import migrate
-from trimtab.store.tables import promoter, scorer
 
 # Later than the database's own clock, which stamps erasures.
 START = datetime(2100, 3, 1, tzinfo=UTC)
@@ -83,7 +85,7 @@ class Timeline:
         self._due, self._order = [], itertools.count()
         self._ids = {}
         self._stored = self._analysed = 0
-        self.execute(insert(scorer.watermarks).values(topic="runs", partition=0, at=START))
+        self.execute(insert(run_tables.watermarks).values(topic="runs", partition=0, at=START))
 
     def apply(self, definition):
         self.definitions[definition.agent] = definition
@@ -154,7 +156,7 @@ class Timeline:
             recording = Recording(connection, self.definitions, self.now)
             for start in range(0, len(events), _BATCH):
                 await recording.apply(events[start : start + _BATCH])
-            await connection.execute(update(scorer.watermarks).values(at=self.now))
+            await connection.execute(update(run_tables.watermarks).values(at=self.now))
             while due := await jobs.due_fast(connection, self.definitions, self.now, _BATCH):
                 await recording.revisit(due)
             # Autovacuum would do this, but it goes by the real clock.
@@ -167,15 +169,15 @@ class Timeline:
         async with self.engine.connect() as connection:
             names = await busy_agents(connection)
         for name in names:
-            occasion, more = Occasion(self.now, lambda name=name: self._id(name)), True
+            trigger, more = Trigger(self.now, lambda name=name: self._id(name)), True
             while more:
                 async with self.engine.begin() as connection:
-                    ledger = await Ledger.open(connection, occasion, name)
+                    ledger = await Ledger.open(connection, trigger, name)
                     more = await advance_agent(ledger, name, self.settle)
         await self._read_outboxes()
 
     async def _read_outboxes(self):
-        outbox = promoter.outbox
+        outbox = tables.outbox
         async with self.engine.begin() as connection:
             await connection.execute(delete(scorer.outbox))
             rows = await connection.execute(delete(outbox).returning(outbox))

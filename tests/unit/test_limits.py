@@ -9,7 +9,8 @@ import pytest
 from trimtab import agentfile, datasets
 from trimtab.bus.codec import EventError, decode
 from trimtab.console.arguments import read_json
-from trimtab.control.errors import ControlError
+from trimtab.errors import OperationError
+from trimtab.kinds.guards import guard
 from trimtab.schemas import limits
 from trimtab.schemas.catalog import RUNS
 from trimtab.schemas.spans import MOST_SPANS
@@ -17,12 +18,11 @@ from trimtab.settings import SettingsError, load_settings
 from trimtab.skills.conversations import read_conversations
 from trimtab.skills.declarations import read_tools
 from trimtab.skills.skillfile import import_skill
-from trimtab.strategies.conformance import UnusableSchemaError, first_fault
-from trimtab.strategies.guards import guard
+from trimtab.verifiers.conformance import UnusableSchemaError, first_fault
 
 PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text()
 RUN = '{"id":"r","agent":"a","status":"running","started_at":"2026-03-02T09:15:00Z","input":%s}'
-REFUSALS = EventError, ControlError, SettingsError, datasets.DataError, agentfile.DefinitionError
+REFUSALS = EventError, OperationError, SettingsError, datasets.DataError, agentfile.DefinitionError
 
 
 def test_the_page_has_the_figures_of_the_code():

@@ -17,7 +17,7 @@ from trimtab.datasets.history import read_history
 from trimtab.datasets.labelled import read_labelled
 from trimtab.datasets.results import read_results
 from trimtab.datasets.score_streams import read_score_streams
-from trimtab.gateway.serving import Assignment
+from trimtab.gateway.assignments import Assignment
 from trimtab.schemas.cases import Case
 from trimtab.sdk import Agent
 from trimtab.settings import load_settings

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
+from trimtab.content.problems import Problem
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.quantities import duration, fraction
-from trimtab.strategies.problems import Problem
 
 _UNITS = ("d", 86_400), ("h", 3600), ("m", 60)
 

@@ -5,12 +5,13 @@ from typing import Any
 
 import msgspec
 
+from trimtab.content import patterns
+from trimtab.content.problems import Problem, did_you_mean
+from trimtab.kinds import parameters
+from trimtab.kinds.verifier import check_fields
 from trimtab.schemas import verifiers
 from trimtab.schemas.definition import Definition, Learner, Strategy
 from trimtab.schemas.learners import ExampleSettings, PreferenceSettings, ThresholdSettings
-from trimtab.strategies import parameters, patterns
-from trimtab.strategies.problems import Problem, did_you_mean
-from trimtab.strategies.verifier import check_fields
 
 _READ_CONTENT = "analyst", "examples", "thresholds"
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import msgspec
 
+from trimtab.content.problems import Problem, did_you_mean
 from trimtab.schemas.claude import ClaudeUse
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.learners import AnalystSettings
 from trimtab.schemas.models import ModelUse
 from trimtab.schemas.quantities import fraction
 from trimtab.schemas.verifiers import JudgeVerifier
-from trimtab.strategies import matching
-from trimtab.strategies.problems import Problem, did_you_mean
+from trimtab.verifiers import matching
 
 
 def check(definition: Definition) -> Iterator[Problem]:

@@ -6,15 +6,15 @@ from datetime import timedelta
 import msgspec
 
 from trimtab.agentfile import kinds, models
+from trimtab.content.problems import Problem, did_you_mean
+from trimtab.kinds.guards import check_content
 from trimtab.schemas import limits
 from trimtab.schemas.definition import ANY_SKILL, Definition, Strategy
 from trimtab.schemas.fields import Kind
 from trimtab.schemas.quantities import duration, fraction
 from trimtab.schemas.skills import PREFIX
 from trimtab.schemas.verifiers import PythonVerifier, Verifier
-from trimtab.strategies import matching
-from trimtab.strategies.guards import check_content
-from trimtab.strategies.problems import Problem, did_you_mean
+from trimtab.verifiers import matching
 
 BUILT_IN_LEARNERS: dict[str, tuple[Kind, ...]] = {
     "examples": ("routing",),

@@ -9,16 +9,16 @@ from typing import Any
 
 from msgspec import structs
 
-from trimtab.agentfile.loading import DefinitionError, load, reading
+from trimtab.agentfile.loader import DefinitionError, load, reading
 from trimtab.agentfile.validation import validate
 from trimtab.agentfile.yaml_edits import Edit, edits
 from trimtab.agentfile.yaml_emitter import Emitter
+from trimtab.content.problems import Problem
 from trimtab.files import yaml_nodes
 from trimtab.files.atomic import ReadBackError, write_verified
 from trimtab.files.text import encoding_of
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.hashing import digest
-from trimtab.strategies.problems import Problem
 
 _LINE_END = re.compile(r"\r\r\n|\r\n|\r|\n")
 

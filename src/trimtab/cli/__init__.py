@@ -2,7 +2,7 @@
 
 import sys
 
-from trimtab.cli import importing
+from trimtab.cli import imports
 from trimtab.settings import extras
 
 
@@ -13,7 +13,7 @@ def main() -> None:
             print(f"trimtab {version()}")
         else:
             extras.require("demo" if arguments[:1] == ["demo"] else "server")
-            importing.lasting("trimtab.cli.app").app(prog_name="trimtab")
+            imports.lasting("trimtab.cli.app").app(prog_name="trimtab")
     except extras.MissingExtraError as error:
         if arguments not in ([], ["--help"]):
             sys.exit(str(error))

@@ -11,18 +11,18 @@ from rich.console import Group, RenderableType
 
 from trimtab import agentfile
 from trimtab.agentfile.cautions import cautions
-from trimtab.cli import arguments, rendering, session, terminal
+from trimtab.cli import arguments, layout, session, terminal
 from trimtab.cli.instances import render_instances
 from trimtab.cli.promotions import conclude
 from trimtab.cli.session import command, finish
-from trimtab.control.operations import agents
-from trimtab.control.views import AgentView
+from trimtab.content.problems import Problem, did_you_mean
 from trimtab.datasets import DataError, read_cases
+from trimtab.kinds.guards import guard
+from trimtab.operations.catalog import agents
+from trimtab.operations.reports.views import AgentView
 from trimtab.schemas.cases import Case
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.runs import version_key
-from trimtab.strategies.guards import guard
-from trimtab.strategies.problems import Problem, did_you_mean
 
 app = typer.Typer()
 
@@ -145,5 +145,5 @@ def _render_status(view: AgentView) -> RenderableType:
         head,
         ("Strategies", strategies),
         ("Instances", render_instances(view.instances)),
-        ("Proposals", rendering.proposals(unsettled)),
+        ("Proposals", layout.proposals(unsettled)),
     )

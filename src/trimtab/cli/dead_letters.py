@@ -8,10 +8,11 @@ import typer
 from msgspec import Struct, structs
 from rich.console import RenderableType
 
-from trimtab.bus import clients, replaying
+from trimtab.bus import clients
+from trimtab.bus import replay as bus_replay
 from trimtab.cli import arguments, session, terminal
 from trimtab.cli.session import command, finish
-from trimtab.control.errors import NotFoundError
+from trimtab.errors import NotFoundError
 from trimtab.schemas.dead_letters import DeadLetter
 
 app = typer.Typer()
@@ -69,9 +70,9 @@ async def replay(
     async with clients.consumer(settings) as consumer, clients.producer(settings) as producer:
         for letter in chosen:
             try:
-                await replaying.replay(settings, consumer, producer, letter)
+                await bus_replay.replay(settings, consumer, producer, letter)
                 result.sent.append(letter.origin)
-            except (replaying.ReplayError, clients.MissingTopicError) as error:
+            except (bus_replay.ReplayError, clients.MissingTopicError) as error:
                 result.refused[letter.origin] = str(error)
     rows = [*((origin, "sent") for origin in result.sent), *result.refused.items()]
     table = terminal.table(("id", "result"), rows, "No dead letters.")
@@ -82,7 +83,7 @@ async def _letters(service: str | None, origins: Collection[str] = ()) -> list[D
     """One for each origin, oldest first. Only those that are named keep their values."""
     found = {
         letter.origin: letter if origins else structs.replace(letter, value=b"", headers=())
-        async for letter in replaying.letters(session.settings())
+        async for letter in bus_replay.letters(session.settings())
         if service in (None, letter.service) and (not origins or letter.origin in origins)
     }
     if missing := [origin for origin in origins if origin not in found]:

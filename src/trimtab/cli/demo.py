@@ -12,7 +12,7 @@ from rich.padding import Padding
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from trimtab.cli import arguments, failures, rendering, session, sign_in, terminal
+from trimtab.cli import arguments, failures, layout, session, sign_in, terminal
 from trimtab.cli.session import command, finish
 from trimtab.demo.report import ModelReport, Progress, Report, VersionScore
 from trimtab.schemas.decisions import Decision
@@ -42,16 +42,19 @@ def demo(
     label_column: arguments.LabelColumn = None,
 ) -> None:
     """Watch a ticket router improve itself, through the gate, with no restart."""
-    from trimtab.demo import running, tickets  # These need the `demo` extra.
+    from trimtab.demo import (
+        lifecycle,
+        tickets,  # These need the `demo` extra.
+    )
 
     session.stop_on_sigterm()
     split = tickets.load(data, holdout, seed=seed, text=text_column, label=label_column)
     report: Report
     with Live(console=terminal.err, transient=True) as live:
         if llm:
-            report = running.prompt(session.settings(), split, _Terminal(live), seed, keep=keep)
+            report = lifecycle.prompt(session.settings(), split, _Terminal(live), seed, keep=keep)
         else:
-            report = running.routing(session.settings(), split, _Terminal(live), keep=keep)
+            report = lifecycle.routing(session.settings(), split, _Terminal(live), keep=keep)
     link = sign_in.link(session.settings()) if keep else None
     finish(structs.asdict(report) | {"sign_in": link}, lambda _: _render_report(report, link))
 
@@ -68,7 +71,7 @@ class _Terminal:
         terminal.err.print(terminal.text(message, "bold"))
 
     def decided(self, decision: Decision) -> None:
-        terminal.err.print(Padding(rendering.decision_line(decision), (0, 0, 0, 2), expand=False))
+        terminal.err.print(Padding(layout.decision_line(decision), (0, 0, 0, 2), expand=False))
 
     def update(self, progress: Progress) -> None:
         now = time.monotonic()
@@ -106,8 +109,8 @@ def _what_was_learned(report: Report) -> list[tuple[str, RenderableType | None]]
         return []
     return [
         ("Failure groups", failures.render(report.failures)),
-        ("The prompt", rendering.diff(report.why.diff)),
-        ("Evidence", rendering.evidence(report.why.evidence)),
+        ("The prompt", layout.diff(report.why.diff)),
+        ("Evidence", layout.evidence(report.why.evidence)),
     ]
 
 

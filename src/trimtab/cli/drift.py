@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 from rich.console import Group, RenderableType
 
-from trimtab.cli import arguments, promotions, rendering, session, terminal
+from trimtab.cli import arguments, layout, promotions, session, terminal
 from trimtab.cli.session import command, finish
-from trimtab.control.operation import collect
-from trimtab.control.operations import audit
 from trimtab.datasets import read_score_streams
 from trimtab.evidence import drift_replay
+from trimtab.operations.catalog import audit
+from trimtab.operations.operation import collect
 from trimtab.schemas.proposals import Drift
 
 app = typer.Typer()
@@ -66,7 +66,7 @@ def _render(drift: Drift) -> RenderableType:
     if drift.mix:
         causes = [f"a shift in the mix, and no drift: {drift.mix}"]
     facts = terminal.facts(
-        ("drift", drift.id[: rendering.SHORT_ID]),
+        ("drift", drift.id[: layout.SHORT_ID]),
         ("agent", drift.agent),
         ("tenant", drift.tenant),
         ("versions", " ".join(f"{name}={number}" for name, number in drift.versions.items())),

@@ -7,8 +7,8 @@ from rich.console import RenderableType
 
 from trimtab.cli import arguments, session, terminal
 from trimtab.cli.session import command, finish
-from trimtab.control.operations import agents
-from trimtab.control.views import GroupChange
+from trimtab.operations.catalog import agents
+from trimtab.operations.reports.views import GroupChange
 from trimtab.schemas.failures import FailureGroup, Incidence
 
 app = typer.Typer()

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from rich.console import RenderableType
 
 from trimtab.cli import terminal
-from trimtab.control.views import Uptake
+from trimtab.operations.reports.views import Uptake
 from trimtab.schemas.instances import Loaded
 from trimtab.schemas.runs import version_key
-from trimtab.store.instances import Instance
+from trimtab.scorer.queries.instances import Instance
 
 _STYLES = {"current": "green", "pinned": "yellow", "behind": "red", "incompatible": "red"}
 

@@ -10,7 +10,7 @@ from rich.console import Group, RenderableType
 from trimtab.cli import arguments, session, terminal
 from trimtab.cli.session import command, finish
 from trimtab.datasets import Labelled, read_history, read_labelled
-from trimtab.evidence import replay as replaying
+from trimtab.evidence import replay as gate_replay
 
 app = typer.Typer()
 data_app = typer.Typer(help="Check data files.", no_args_is_help=True)
@@ -40,9 +40,9 @@ def replay(
     high: arguments.High = None,
 ) -> None:
     """Run the live gate over recorded experiments, each as a first attempt."""
-    rows = [replaying.Row(**structs.asdict(row)) for row in read_history(file)]
+    rows = [gate_replay.Row(**structs.asdict(row)) for row in read_history(file)]
     try:
-        results = replaying.replay(rows, better=better, low=low, high=high)
+        results = gate_replay.replay(rows, better=better, low=low, high=high)
     except ValueError as error:
         session.fail(f"{file}: {error} The options for that are --low, --high and --better.")
     columns = "experiment", "verdict", "runs", "reason"

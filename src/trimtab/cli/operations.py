@@ -11,12 +11,12 @@ from trimtab.bus.acls import ROLES, Acl, acls
 from trimtab.bus.topics import TopicState, ensure_topics, inspect_topics
 from trimtab.cli import arguments, promotions, session, terminal
 from trimtab.cli.session import command, finish
-from trimtab.control import restoring
-from trimtab.control.doctor import Diagnosis, diagnose, executable_agents
-from trimtab.control.operations import erasures
-from trimtab.control.sending import poll
-from trimtab.store import migrations
-from trimtab.store.engine import open_ledger
+from trimtab.ledger import migrations
+from trimtab.ledger.engine import open_ledger
+from trimtab.operations import rewind as offsets
+from trimtab.operations.catalog import erasures
+from trimtab.operations.doctor import Diagnosis, diagnose, executable_agents
+from trimtab.operations.sender import poll
 
 app = typer.Typer()
 
@@ -79,7 +79,7 @@ async def doctor() -> None:
 async def rewind() -> None:
     """After a restore, and before the services start: read again what the backup lacks."""
     finish(
-        await restoring.rewind(session.settings()),
+        await offsets.rewind(session.settings()),
         lambda done: f"The scorer will read {done.events:,} events again. Start the services.",
     )
 

@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 from rich.console import Group, RenderableType
 
-from trimtab.cli import arguments, rendering, session
+from trimtab.cli import arguments, layout, session
 from trimtab.cli.instances import render_uptake
 from trimtab.cli.session import command, finish
-from trimtab.control.operations import agents, promotions, versions
-from trimtab.control.views import Answer, RollbackAnswer
+from trimtab.operations.catalog import agents, promotions, versions
+from trimtab.operations.reports.views import Answer, RollbackAnswer
 
 app = typer.Typer()
 canary_app = typer.Typer(help="Act on a running canary.", no_args_is_help=True)
@@ -17,7 +17,7 @@ app.add_typer(canary_app, name="canary")
 
 
 def conclude(answer: Answer) -> None:
-    finish(answer, lambda _: rendering.outcome(answer.decisions), ok=answer.ok)
+    finish(answer, lambda _: layout.outcome(answer.decisions), ok=answer.ok)
 
 
 @command(app)
@@ -92,7 +92,7 @@ async def rollback(
 
 
 def _render_rollback(answer: RollbackAnswer) -> RenderableType:
-    return Group(rendering.outcome(answer.decisions), render_uptake(answer.instances))
+    return Group(layout.outcome(answer.decisions), render_uptake(answer.instances))
 
 
 @command(canary_app)

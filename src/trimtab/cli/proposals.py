@@ -8,12 +8,12 @@ from msgspec import structs
 from rich.console import RenderableType
 
 from trimtab import agentfile
-from trimtab.cli import arguments, rendering, session, terminal
+from trimtab.cli import arguments, layout, session, terminal
 from trimtab.cli.promotions import conclude
 from trimtab.cli.session import command, finish
-from trimtab.control.operation import collect
-from trimtab.control.operations import audit, promotions, proposals, versions
-from trimtab.control.views import ProposalView
+from trimtab.operations.catalog import audit, promotions, proposals, versions
+from trimtab.operations.operation import collect
+from trimtab.operations.reports.views import ProposalView
 from trimtab.schemas.proposals import Candidate
 from trimtab.schemas.runs import version_key
 
@@ -57,7 +57,7 @@ async def list_proposals(
     async with session.client() as client:
         found = await collect(client, proposals.list_proposals, limit, agent=agent, settled=settled)
     rows = [structs.asdict(p) | {"status": p.phase.status} for p in found]
-    finish(rows, lambda _: rendering.proposals(found))
+    finish(rows, lambda _: layout.proposals(found))
 
 
 @command(proposals_app)
@@ -71,7 +71,7 @@ async def list_decisions(agent: arguments.AnyAgent = None, limit: arguments.Limi
     """List the latest decisions, oldest first."""
     async with session.client() as client:
         found = await collect(client, audit.list_decisions, limit, agent=agent)
-    finish(found[::-1], rendering.decisions)
+    finish(found[::-1], layout.decisions)
 
 
 def _render(view: ProposalView) -> RenderableType:
@@ -87,7 +87,7 @@ def _render(view: ProposalView) -> RenderableType:
         *((finding.kind, finding.text) for finding in proposal.findings),
         ("approved by", ", ".join(proposal.consenting)),
         ("confidence", proposal.confidence),
-        ("source runs", rendering.sample(proposal.source_runs)),
+        ("source runs", layout.sample(proposal.source_runs)),
         ("must pass", ", ".join(proposal.plan) or "a person's approval"),
         (
             "error budget",
@@ -97,7 +97,7 @@ def _render(view: ProposalView) -> RenderableType:
     )
     return terminal.sections(
         head,
-        ("Change", rendering.diff(view.diff, limit=rendering.DIFF_LINES)),
-        ("Evidence", rendering.evidence(list(proposal.evidence.values()))),
-        ("Decisions", rendering.decisions(view.decisions)),
+        ("Change", layout.diff(view.diff, limit=layout.DIFF_LINES)),
+        ("Evidence", layout.evidence(list(proposal.evidence.values()))),
+        ("Decisions", layout.decisions(view.decisions)),
     )

@@ -8,9 +8,9 @@ from rich.console import RenderableType
 from trimtab.cli import arguments, session, terminal
 from trimtab.cli.promotions import conclude
 from trimtab.cli.session import command, finish
-from trimtab.control.operation import collect
-from trimtab.control.operations import runs
-from trimtab.control.views import RunView
+from trimtab.operations.catalog import runs
+from trimtab.operations.operation import collect
+from trimtab.operations.reports.views import RunView
 from trimtab.schemas.runs import Status, Subject
 
 app = typer.Typer()

@@ -24,17 +24,17 @@ from rich.console import RenderableType
 from sqlalchemy.exc import DBAPIError
 
 from trimtab.agentfile import DefinitionError
+from trimtab.auth.grants import Grant
 from trimtab.bus.publisher import Publisher, open_publisher
 from trimtab.cli import terminal
-from trimtab.control.access import Grant
-from trimtab.control.desk import Desk
-from trimtab.control.errors import ControlError
-from trimtab.control.operation import Client, Operation, P, T
-from trimtab.control.remote import open_remote
 from trimtab.datasets import DataError
+from trimtab.errors import OperationError
+from trimtab.ledger.engine import open_ledger
+from trimtab.operations.local import LocalOperations
+from trimtab.operations.operation import Client, Operation, P, T
+from trimtab.operations.remote import open_remote
 from trimtab.settings import Settings, SettingsError, load_settings
 from trimtab.stack.errors import StackError
-from trimtab.store.engine import open_ledger
 
 
 @dataclass
@@ -127,7 +127,7 @@ async def client(timeout: float = 60) -> AsyncIterator[Client]:
         async def publisher() -> Publisher:  # On demand, so that reading needs no Kafka.
             return await opened.enter_async_context(open_publisher(chosen, "cli"))
 
-        yield Desk(engine, publisher, Grant(name=actor(chosen), role="admin"), wait)
+        yield LocalOperations(engine, publisher, Grant(name=actor(chosen), role="admin"), wait)
 
 
 async def call(operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -147,7 +147,7 @@ def _explained() -> Iterator[None]:
     hint = "Is it running? See `trimtab status`, and start a local one with `trimtab up`."
     try:
         yield
-    except (ControlError, DataError, DefinitionError, SettingsError, StackError) as error:
+    except (OperationError, DataError, DefinitionError, SettingsError, StackError) as error:
         fail(str(error))
     except (GroupAuthorizationFailedError, TopicAuthorizationFailedError) as error:
         fail(f"Kafka's ACLs refuse this: {error}. `trimtab topics` prints what each role needs.")

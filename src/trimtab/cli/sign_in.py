@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 from msgspec import structs
 from rich.console import RenderableType
 
+from trimtab.auth import tokens
+from trimtab.auth.grants import Grant
 from trimtab.cli import session, terminal
-from trimtab.control import tokens
-from trimtab.control.access import Grant
+from trimtab.ledger.engine import open_ledger
 from trimtab.settings import Settings
 from trimtab.stack.local import LocalStack
-from trimtab.store.engine import open_ledger
 
 # The link ends up in a terminal's and a browser's history.
 _LIFETIME = timedelta(hours=24)

@@ -11,15 +11,15 @@ from rich.console import Group, RenderableType
 from trimtab.cli import arguments, session, terminal
 from trimtab.cli.promotions import conclude
 from trimtab.cli.session import command, finish
-from trimtab.control.operations import agents, promotions, skills
-from trimtab.control.skills import SkillsView, SkillView, adapted, candidate
+from trimtab.operations.catalog import agents, promotions, skills
+from trimtab.operations.reports.skills import SkillsView, SkillView, adapted, candidate
 from trimtab.schemas.skills import PREFIX, Thresholds
-from trimtab.skills import mining
+from trimtab.skills import miner
 from trimtab.skills.conversations import read_conversations
 from trimtab.skills.declarations import read_tools
 from trimtab.skills.generation import describe_step
+from trimtab.skills.rubric import PatternVerdict
 from trimtab.skills.skillfile import SkillFile, export_skill, import_skill
-from trimtab.store.tables.skills import PatternVerdict
 
 app = typer.Typer()
 skills_app = typer.Typer(help="Find, read and move skills.", no_args_is_help=True)
@@ -37,7 +37,7 @@ def mine(
 ) -> None:
     """Find skills in recorded conversations. It needs no stack."""
     declared = read_tools(tools) if tools else {}
-    finish(mining.mine(read_conversations(file), declared, Thresholds()), _render_mined)
+    finish(miner.mine(read_conversations(file), declared, Thresholds()), _render_mined)
 
 
 @command(skills_app, "list")
@@ -111,7 +111,7 @@ async def acknowledge(
     conclude(answer)
 
 
-def _render_mined(mined: mining.Mined) -> RenderableType:
+def _render_mined(mined: miner.Mined) -> RenderableType:
     accepted = [found for found in mined.skills if found.verdict == "accept"]
     others = mined.skills[len(accepted) :]
     summary = (
@@ -125,7 +125,7 @@ def _render_mined(mined: mining.Mined) -> RenderableType:
     )
 
 
-def _render_accepted(found: mining.Judgement) -> RenderableType:
+def _render_accepted(found: miner.Judgement) -> RenderableType:
     return terminal.facts(
         *((f"step {n}", describe_step(step)) for n, step in enumerate(found.skill.steps, 1)),
         ("pattern", f"{found.pattern}, in {found.support:,} conversations"),
@@ -170,6 +170,6 @@ def _render_skill(view: SkillView) -> RenderableType:
     )
 
 
-def _verdicts(found: Sequence[mining.Judgement | PatternVerdict]) -> RenderableType:
+def _verdicts(found: Sequence[miner.Judgement | PatternVerdict]) -> RenderableType:
     columns = "name", "support", "verdict", "reason"
     return terminal.table(columns, ([getattr(row, column) for column in columns] for row in found))

@@ -8,9 +8,10 @@ from msgspec import structs
 from rich.console import RenderableType
 
 from trimtab import agentfile
-from trimtab.cli import agents, importing, session, sign_in, terminal
+from trimtab.cli import agents, session, sign_in, terminal
+from trimtab.cli import imports as lazy
 from trimtab.cli.session import command, finish
-from trimtab.runtime import host
+from trimtab.service import host
 from trimtab.settings import Settings
 from trimtab.stack.local import LocalStack, StackStatus
 from trimtab.stack.services import SERVICES
@@ -68,7 +69,7 @@ def serve(
     session.invocation.flags["port"] = port
     settings = _allowing(agent_files)
     settings.require("kafka")
-    start = importing.lasting(f"trimtab.{service}.service").start
+    start = lazy.lasting(f"trimtab.{service}.service").start
     if not host.serve(service, settings, start):
         raise typer.Exit(1)
 

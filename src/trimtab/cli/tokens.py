@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 from rich.console import RenderableType
 
+from trimtab.auth.grants import Role
+from trimtab.auth.tokens import Issued, Token
 from trimtab.cli import session, terminal
 from trimtab.cli.session import command, finish
-from trimtab.control.access import Role
-from trimtab.control.operation import collect
-from trimtab.control.operations import tokens
-from trimtab.control.tokens import Issued, Token
+from trimtab.operations.catalog import tokens
+from trimtab.operations.operation import collect
 
 app = typer.Typer()
 tokens_app = typer.Typer(

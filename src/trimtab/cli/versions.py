@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 from rich.console import RenderableType
 
-from trimtab.cli import arguments, failures, rendering, session, terminal
+from trimtab.cli import arguments, failures, layout, session, terminal
 from trimtab.cli.session import command, finish
-from trimtab.control.operation import collect
-from trimtab.control.operations import versions
-from trimtab.control.views import Why
+from trimtab.operations.catalog import versions
+from trimtab.operations.operation import collect
+from trimtab.operations.reports.views import Why
 from trimtab.schemas.runs import version_key
 from trimtab.schemas.versions import Version
 
@@ -53,7 +53,7 @@ async def diff(
         version=number,
         since=since,
     )
-    finish(lines, rendering.diff)
+    finish(lines, layout.diff)
 
 
 @command(app)
@@ -98,13 +98,13 @@ def _render_why(why: Why) -> RenderableType:
         ("proposed by", version.author),
         ("summary", version.summary),
         ("reason", version.reason),
-        ("source runs", rendering.sample(why.source_runs)),
+        ("source runs", layout.sample(why.source_runs)),
     )
     return terminal.sections(
         head,
-        ("What changed", rendering.diff(why.diff, limit=rendering.DIFF_LINES)),
-        ("Evidence", rendering.evidence(why.evidence)),
-        ("Decisions", rendering.decisions(why.decisions)),
-        ("Live scores", rendering.standings([*why.parent_scores, *why.scores])),
+        ("What changed", layout.diff(why.diff, limit=layout.DIFF_LINES)),
+        ("Evidence", layout.evidence(why.evidence)),
+        ("Decisions", layout.decisions(why.decisions)),
+        ("Live scores", layout.standings([*why.parent_scores, *why.scores])),
         ("Failure groups", failures.render_changes(why.failure_groups)),
     )

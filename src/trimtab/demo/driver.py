@@ -11,12 +11,17 @@ from typing import Any, TypeVar, cast
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.bus.publisher import open_publisher
-from trimtab.control import lookup
-from trimtab.control.errors import ControlError
-from trimtab.control.sending import Sender, poll
 from trimtab.datasets import Labelled
 from trimtab.demo.report import Display, Progress, Report, VersionScore
 from trimtab.demo.tickets import Ticket
+from trimtab.errors import OperationError
+from trimtab.learner.queries import windows
+from trimtab.ledger.engine import open_ledger
+from trimtab.operations import lookup
+from trimtab.operations.sender import Sender, poll
+from trimtab.promoter.queries import agents, proposals
+from trimtab.promoter.queries.agents import LineageKey
+from trimtab.runstore import runs
 from trimtab.schemas import commands
 from trimtab.schemas.cases import Case
 from trimtab.schemas.decisions import Decision
@@ -26,9 +31,6 @@ from trimtab.schemas.runs import Feedback
 from trimtab.schemas.tasks import Task
 from trimtab.schemas.versions import Version
 from trimtab.settings import Settings
-from trimtab.store import agents, proposals, runs, windows
-from trimtab.store.agents import LineageKey
-from trimtab.store.engine import open_ledger
 
 T = TypeVar("T")
 
@@ -163,7 +165,7 @@ class Driver:
         for contrast in (c for evidence in decision.evidence for c in evidence.contrasts):
             if contrast.objective and None not in (both := (contrast.control, contrast.candidate)):
                 return cast(tuple[float, float], both)
-        raise ControlError(f"The holdout could not be measured. {decision.reason}")
+        raise OperationError(f"The holdout could not be measured. {decision.reason}")
 
     def report(self, baseline: float, final: float) -> Report:
         by_gate = [decision.kind for decision in self.decisions if decision.actor.role == "system"]
@@ -186,7 +188,7 @@ class Driver:
             await self.show()
         decisions = sending.result()
         if decisions[0].kind == "refused":
-            raise ControlError(decisions[0].reason)
+            raise OperationError(decisions[0].reason)
         await self.show()
         return decisions
 

@@ -8,14 +8,15 @@ import msgspec
 from msgspec import structs
 
 from trimtab import agentfile
-from trimtab.control import reports
 from trimtab.demo.driver import Driver, open_driver
 from trimtab.demo.report import Display, ModelReport
 from trimtab.demo.tickets import Split, Ticket
+from trimtab.learner.queries import failures
+from trimtab.llm import spending
+from trimtab.operations.reports import summaries
 from trimtab.schemas.learners import AnalystSettings
 from trimtab.schemas.quantities import fraction
 from trimtab.settings import Settings
-from trimtab.store import failures, spending
 
 QUEUES = 8
 HOLDOUT_TICKETS = 80
@@ -63,7 +64,7 @@ async def run(
             model=model,
             queues=split.queues,
             failures=await failures.groups(driver.connection, driver.key),
-            why=await reports.why(driver.connection, active),
+            why=await summaries.why(driver.connection, active),
             tokens=sum(tokens.total() for tokens in spent),
         )
 

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from trimtab.control.views import Why
+from trimtab.operations.reports.views import Why
 from trimtab.schemas.decisions import Decision
 from trimtab.schemas.failures import FailureGroup
 

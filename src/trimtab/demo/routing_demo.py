@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from trimtab import agentfile
-from trimtab.control.errors import ControlError
 from trimtab.demo.driver import Driver, open_driver
 from trimtab.demo.report import Display, Report
 from trimtab.demo.tickets import Split
+from trimtab.errors import OperationError
 from trimtab.schemas import commands
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.proposals import Candidate
@@ -71,7 +71,7 @@ async def _drill(driver: Driver, split: Split, display: Display) -> None:
     proposed, *_ = await driver.command(commands.Propose, candidate=candidate, override="A drill.")
     proposal = await driver.verdict(proposed.proposal or "")
     if proposal is None or proposal.phase.status == "rejected":
-        raise ControlError("The harmful version could not be proposed.")
+        raise OperationError("The harmful version could not be proposed.")
     await driver.command(commands.Approve, proposal=proposal.id, override="A drill.")
 
     again = (t._replace(unit=f"again-{n}") for n, t in enumerate(itertools.cycle(split.stream)))

@@ -17,8 +17,8 @@ extras.require("server")
 from trimtab.llm.accounts import LedgerAccount, MemoryAccount
 from trimtab.llm.models import Models
 from trimtab.llm.providers import Providers
-from trimtab.llm.quoting import as_data
-from trimtab.plugins.asking import Model, ModelError
+from trimtab.llm.quotes import as_data
+from trimtab.plugins.model import Model, ModelError
 
 __all__ = [
     "LedgerAccount",

@@ -8,9 +8,9 @@ from typing import Protocol
 
 from sqlalchemy.ext.asyncio import AsyncEngine
 
-from trimtab.store import spending
-from trimtab.store.locks import lock
-from trimtab.store.tables.base import ModelTables
+from trimtab.ledger.locks import lock
+from trimtab.llm import spending
+from trimtab.llm.tables import ModelTables
 
 _KEPT_IN_MEMORY = 1000
 

@@ -12,15 +12,15 @@ from msgspec import structs
 from trimtab.llm import replies, schemas
 from trimtab.llm.accounts import Account, Hold
 from trimtab.llm.providers import Providers, Request, UnansweredError
-from trimtab.llm.quoting import estimate_tokens, redacted
+from trimtab.llm.quotes import estimate_tokens, redacted
 from trimtab.llm.schemas import Format, Schema
-from trimtab.plugins.asking import ModelError
-from trimtab.runtime import metrics
+from trimtab.plugins.model import ModelError
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.hashing import digest
 from trimtab.schemas.models import Reply
 from trimtab.schemas.prompts import Message
 from trimtab.schemas.runs import Usage
+from trimtab.service import metrics
 from trimtab.settings.providers import DEFAULT
 
 T = TypeVar("T")
@@ -44,20 +44,20 @@ class Models:
         definition: Definition,
         *,
         purpose: str,
-        occasion: str,
+        trigger: str,
         provider: str | None = None,
         name: str | None = None,
     ) -> "MeteredModel":
         """The agent's model, unless this use has a `provider` or a model's `name` of its own.
 
-        `purpose` labels the metrics. `occasion` is an id that a redelivery keeps.
+        `purpose` labels the metrics. `trigger` is an id that a redelivery keeps.
         """
         use = definition.model_use
         usual = use.provider or DEFAULT
         provider = provider or usual
         # A model's name means nothing to another provider.
         name = name or (use.name if provider == usual else None)
-        return MeteredModel(self, definition, purpose, occasion, provider, name)
+        return MeteredModel(self, definition, purpose, trigger, provider, name)
 
     async def warm_up(self, definition: Definition, provider: str | None) -> None:
         """Load the provider's SDK before a deadline starts. The call itself reports any failure."""
@@ -73,7 +73,7 @@ class MeteredModel:
         models: Models,
         definition: Definition,
         purpose: str,
-        occasion: str,
+        trigger: str,
         provider: str,
         name: str | None,
     ) -> None:
@@ -82,7 +82,7 @@ class MeteredModel:
         self._definition = definition
         self._agent = definition.agent
         self._purpose = purpose
-        self._occasion = occasion
+        self._occasion = trigger
         self._provider = provider
         self._name = name
         use, serving = definition.model_use, purpose == SERVING

@@ -11,9 +11,9 @@ import msgspec
 
 from trimtab.bus.scrub import scrub
 from trimtab.llm.schemas import Format
-from trimtab.plugins.asking import ModelError
+from trimtab.plugins.model import ModelError
 from trimtab.schemas.models import Reply
-from trimtab.strategies.conformance import first_fault
+from trimtab.verifiers.conformance import first_fault
 
 T = TypeVar("T")
 

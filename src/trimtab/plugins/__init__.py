@@ -3,10 +3,10 @@
 Either is one function, sync or async, that an agent file names by its import path.
 """
 
-from trimtab.plugins.asking import Model, ModelError
-from trimtab.plugins.learning import Draft, Learn, Lesson, NoChange, Rejection, RunSource
-from trimtab.plugins.verifying import Graded, Observation, Verify
-from trimtab.strategies.template import Template
+from trimtab.content.template import Template
+from trimtab.plugins.learner import Draft, Learn, Lesson, NoChange, Rejection, RunSource
+from trimtab.plugins.model import Model, ModelError
+from trimtab.plugins.verifier import Graded, Observation, Verify
 
 __all__ = [
     "Draft",

@@ -10,7 +10,9 @@ from typing import Any, Self, TypeVar
 from msgspec import structs
 
 from trimtab import agentfile
-from trimtab.bus.cutting import Cutter, key
+from trimtab.bus.truncation import Cutter, key
+from trimtab.content.problems import did_you_mean
+from trimtab.privacy.capture import check_usable
 from trimtab.schemas import runs
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import SHARED, is_name
@@ -19,15 +21,13 @@ from trimtab.schemas.tasks import EvaluationTask, Question, trial_run_id
 from trimtab.sdk import _ambient
 from trimtab.sdk._connection import connection
 from trimtab.sdk._identity import instance, new_id
-from trimtab.sdk._reloading import Reloader
+from trimtab.sdk._reloader import Reloader
 from trimtab.sdk._run import Origin, Run
-from trimtab.sdk._shelf import Choice, Shelf, UnusableVersionError
 from trimtab.sdk._skills import Toolbox
+from trimtab.sdk._snapshot import Choice, UnusableVersionError, VersionSnapshot
 from trimtab.sdk._variables import Provider
 from trimtab.settings import Settings, load_settings
-from trimtab.skills.matching import Embed
-from trimtab.strategies.privacy import check_usable
-from trimtab.strategies.problems import did_you_mean
+from trimtab.skills.matcher import Embed
 
 P = TypeVar("P", bound=Provider)
 F = TypeVar("F", bound=Callable[..., Any])
@@ -55,7 +55,7 @@ class Agent:
         self._origin = Origin(agent, self._providers, link, Toolbox(agent))
         self._reloader = Reloader(agent, self._settings, link.background)
         link.report_on(self.name, self._reloader)
-        self._fixed_shelf: Shelf | None = None
+        self._fixed_shelf: VersionSnapshot | None = None
         self._blank = runs.Run(
             id="",
             agent=self.name,
@@ -134,7 +134,7 @@ class Agent:
             dry_run=bool(dry_run),
             traceparent=_ambient.traceparent(traceparent),
         )
-        choices = self._shelf.choose(record.tenant, record.unit or record.id)
+        choices = self._snapshot.choose(record.tenant, record.unit or record.id)
         return Run(self._origin, record, choices, context or {})
 
     def feedback(
@@ -203,8 +203,8 @@ class Agent:
         connection(self._settings).stop_reporting(self.name, self._reloader)
 
     @property
-    def _shelf(self) -> Shelf:
-        return self._fixed_shelf or self._reloader.shelf
+    def _snapshot(self) -> VersionSnapshot:
+        return self._fixed_shelf or self._reloader.snapshot
 
 
 def _optional_key(value: object) -> str | None:
@@ -228,10 +228,10 @@ def start_trial(agent: Agent, task: EvaluationTask, case: Question) -> Run | Non
         dry_run=True,
         trial=trial,
     )
-    shelf = agent._shelf
-    choices: dict[str, Choice] = shelf.choose(task.tenant, None)
+    snapshot = agent._snapshot
+    choices: dict[str, Choice] = snapshot.choose(task.tenant, None)
     try:
-        choices[task.strategy] = shelf.prepare(task.strategy, task.content, tenant=task.tenant)
+        choices[task.strategy] = snapshot.prepare(task.strategy, task.content, tenant=task.tenant)
     except UnusableVersionError as error:
         Run(agent._origin, record, {}, {}).finish(error=error)
         return None

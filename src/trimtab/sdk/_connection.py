@@ -14,7 +14,7 @@ from trimtab.schemas.catalog import Event
 from trimtab.sdk._background import Background
 from trimtab.sdk._delivery import Delivery
 from trimtab.sdk._link import Unfinished
-from trimtab.sdk._reporting import Reporter, Server
+from trimtab.sdk._reporter import Reporter, Server
 from trimtab.settings import Settings
 
 _LONG_RUN_SECONDS = 2.0

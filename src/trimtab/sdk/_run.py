@@ -12,7 +12,10 @@ from typing import Any, Self
 
 from msgspec import structs
 
-from trimtab.bus.cutting import Cutter, describe, key
+from trimtab.bus.truncation import Cutter, describe, key
+from trimtab.content.problems import did_you_mean
+from trimtab.kinds.prompt import Prompt, transcript
+from trimtab.privacy.capture import screened
 from trimtab.schemas import runs
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import Kind
@@ -22,12 +25,9 @@ from trimtab.schemas.routing import Routing
 from trimtab.sdk import _variables
 from trimtab.sdk._ambient import Observer, current_run
 from trimtab.sdk._link import Link
-from trimtab.sdk._shelf import Choice
 from trimtab.sdk._skills import Skills, Toolbox
+from trimtab.sdk._snapshot import Choice
 from trimtab.sdk._step import Step, usage
-from trimtab.strategies.privacy import screened
-from trimtab.strategies.problems import did_you_mean
-from trimtab.strategies.prompt import Prompt, transcript
 
 # With the input and the output, this leaves room in one event for the rest of a run.
 _PROMPTS_BYTES = 400_000

@@ -8,16 +8,16 @@ from typing import Any, Protocol
 
 from msgspec import structs
 
+from trimtab.content.problems import did_you_mean
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.skills import Skill
-from trimtab.sdk._shelf import Choice
+from trimtab.sdk._snapshot import Choice
 from trimtab.sdk._step import Step
 from trimtab.skills import interpreter
 from trimtab.skills.episodes import SKILL_STEP
 from trimtab.skills.interpreter import Outcome, Request
-from trimtab.skills.matching import Embed, Matcher, claude_tool
+from trimtab.skills.matcher import Embed, Matcher, claude_tool
 from trimtab.skills.risk import Tools, check_scope
-from trimtab.strategies.problems import did_you_mean
 
 log = logging.getLogger("trimtab.sdk")
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from msgspec import structs
 
-from trimtab.bus.cutting import Cutter, describe, key
+from trimtab.bus.truncation import Cutter, describe, key
 from trimtab.schemas import runs
 from trimtab.schemas.fields import LARGEST_COUNT
 from trimtab.schemas.limits import STEP_TEXT_BYTES, STEP_VALUE_BYTES

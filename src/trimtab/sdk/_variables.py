@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from trimtab.bus.cutting import to_json
+from trimtab.bus.truncation import to_json
 from trimtab.schemas.definition import Strategy
 
 

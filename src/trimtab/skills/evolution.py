@@ -11,7 +11,7 @@ from trimtab.schemas.hashing import digest
 from trimtab.schemas.quantities import duration
 from trimtab.schemas.skills import Action, Binding, Condition, Lineage, Recording, Skill, Thresholds
 from trimtab.skills.generation import describe
-from trimtab.skills.holdings import Holding
+from trimtab.skills.inventory import AgentSkill
 from trimtab.skills.patterns import slug
 from trimtab.skills.risk import Tools, releases, risk_of, scope_of
 from trimtab.skills.stretch import unique
@@ -27,7 +27,7 @@ def is_failing(uses: Uses, thresholds: Thresholds) -> bool:
     return enough and sum(uses.recent) / len(uses.recent) < thresholds.min_success
 
 
-def is_unused(held: Holding, now: datetime, thresholds: Thresholds) -> bool:
+def is_unused(held: AgentSkill, now: datetime, thresholds: Thresholds) -> bool:
     """Whether to archive the skill. Give its fingerprint to `judge` for a head start."""
     return now - max(held.since, held.uses.last_at or held.since) >= duration(
         thresholds.archive_after

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from trimtab.schemas.skills import Scores
 from trimtab.skills.interpreter import Outcome
-from trimtab.skills.scoring import speed
+from trimtab.skills.rubric import speed
 
 _RECENT = 100
 _PRIOR_USES = 10

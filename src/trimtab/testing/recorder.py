@@ -12,7 +12,7 @@ from trimtab.schemas.versions import Content, Serving
 from trimtab.sdk import Agent
 from trimtab.sdk._cache import Known
 from trimtab.sdk._link import Unfinished
-from trimtab.sdk._shelf import Shelf, learn
+from trimtab.sdk._snapshot import VersionSnapshot, learn
 
 
 class _Tape:
@@ -54,7 +54,7 @@ class Recorder:
         agent = self._agent
         self._saved = agent._origin, agent._fixed_shelf
         agent._origin = dataclasses.replace(agent._origin, link=self._tape)
-        agent._fixed_shelf = Shelf(agent.definition, self._known, {})
+        agent._fixed_shelf = VersionSnapshot(agent.definition, self._known, {})
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -82,7 +82,7 @@ class Recorder:
         definition = self._agent.definition
         self._epoch += 1
         active = Content(version=self._epoch + 1, hash=digest(content), value=content)
-        self._agent._shelf.prepare(strategy, active)
+        self._agent._snapshot.prepare(strategy, active)
         record = Serving(
             agent=definition.agent,
             strategy=strategy,
@@ -94,4 +94,4 @@ class Recorder:
             active=active,
         )
         self._known = learn(self._known, [record], complete=False)
-        self._agent._fixed_shelf = Shelf(definition, self._known, {})
+        self._agent._fixed_shelf = VersionSnapshot(definition, self._known, {})

@@ -2,7 +2,7 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trimtab.bus.packing import pack
+from trimtab.bus.chunks import pack
 
 
 @given(st.lists(st.text(max_size=20)), st.integers(1, 80), st.integers(1, 5))

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trimtab.console.pages.changes import Passage, Setting, passages, settings
-from trimtab.strategies.diff import diff
+from trimtab.kinds.diff import diff
 
 texts = st.lists(st.text(" ab.{}", max_size=12), max_size=30).map(
     lambda lines: "".join(f"{line}\n" for line in lines)

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trimtab.console.pages import charts
-from trimtab.promoter.core import looks
+from trimtab.learner.queries.history import Point
+from trimtab.promoter.domain import looks
 from trimtab.schemas.evidence import Contrast, Evidence
-from trimtab.store.history import Point
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 

@@ -9,7 +9,7 @@ from aiohttp.test_utils import TestClient, TestServer
 from yarl import URL
 
 from trimtab.console import arguments, export
-from trimtab.store.paging import Page
+from trimtab.ledger.pagination import Page
 
 
 class LedgerThatFailsOnTheSecondPage:

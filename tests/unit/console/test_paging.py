@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trimtab.store.paging import CursorError, from_cursor, to_cursor
-from trimtab.store.tables.promoter import proposals
+from trimtab.ledger.pagination import CursorError, from_cursor, to_cursor
+from trimtab.promoter.tables import proposals
 
 ORDER = proposals.c.created_at, proposals.c.id
 

@@ -7,8 +7,8 @@ import pytest
 
 from trimtab.demo.router import Router
 from trimtab.embeddings import Embedder
+from trimtab.privacy.redaction import personal_data
 from trimtab.schemas.routing import Example, Route, Routing
-from trimtab.strategies.redaction import personal_data
 
 
 @pytest.fixture(scope="module")

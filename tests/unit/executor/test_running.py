@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from trimtab.executor.running import Runner
-from trimtab.plugins.loading import STUCK_THREADS
+from trimtab.executor.runner import Runner
+from trimtab.plugins.loader import STUCK_THREADS
 from trimtab.schemas.definition import Execution
 from trimtab.schemas.tasks import EvaluationTask, Question, Task, trial_run_id
 from trimtab.schemas.versions import Content

@@ -7,11 +7,11 @@ from aiohttp.test_utils import TestClient, TestServer
 from trimtab import agentfile
 from trimtab.bus.codec import decode
 from trimtab.gateway.app import build
+from trimtab.gateway.assignments import Servings
 from trimtab.gateway.bodies import Bodies
 from trimtab.gateway.callers import Caller
 from trimtab.gateway.quotas import Quotas
 from trimtab.gateway.routes import Gateway
-from trimtab.gateway.serving import Servings
 from trimtab.schemas import limits
 from trimtab.schemas.catalog import TOPICS
 from trimtab.schemas.definition import AgentRecord

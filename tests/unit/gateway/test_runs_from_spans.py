@@ -15,7 +15,7 @@ from trimtab.gateway.otlp import wire
 from trimtab.gateway.otlp.traces import from_traces
 from trimtab.schemas.catalog import TRACES
 from trimtab.schemas.runs import Feedback, Run, Served, Trace, Usage
-from trimtab.scorer.assembly import Held, assemble
+from trimtab.scorer.ingest.assembly import Held, assemble
 
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
 SETTLE, PATIENCE = timedelta(seconds=10), timedelta(hours=1)

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trimtab.agentfile import DefinitionError
-from trimtab.learner.examples import learn
+from trimtab.kinds.guards import guard
+from trimtab.learner.learners.examples import learn
 from trimtab.plugins import Lesson, Observation
 from trimtab.schemas import limits
 from trimtab.schemas.definition import Definition, Strategy
@@ -17,7 +18,6 @@ from trimtab.schemas.runs import Run
 from trimtab.schemas.verifiers import ExactMatchVerifier
 from trimtab.schemas.versions import Version
 from trimtab.sdk import Agent
-from trimtab.strategies.guards import guard
 
 NOW = datetime(2026, 1, 5, tzinfo=UTC)
 NAMES = {"routes": {"billing": {}, "login": {}, "maps": {}}}

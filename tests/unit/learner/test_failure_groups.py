@@ -4,12 +4,12 @@ from hypothesis import strategies as st
 
 from tests.support.observations import NOW, definition, observed, unlike
 from trimtab.evidence.incidence import trend
-from trimtab.learner.failures import meaning
-from trimtab.learner.failures.counting import count
-from trimtab.learner.failures.grouping import Grouper
+from trimtab.learner.failures import similarity
+from trimtab.learner.failures.counts import count
+from trimtab.learner.failures.grouper import Grouper
+from trimtab.promoter.queries.agents import LineageKey
 from trimtab.schemas.failures import Fault, Incidence
 from trimtab.schemas.runs import Step
-from trimtab.store.agents import LineageKey
 
 KEY = LineageKey("triage", "system")
 GROUPER = Grouper(definition(), unlike, [Fault("answer", "billing"), Fault("answer", "shipping")])
@@ -45,10 +45,10 @@ def test_other_failures_are_grouped_by_meaning_and_later_runs_join_a_stored_grou
     late = ["My parcel has not arrived", "Where is my parcel?", "The parcel is late"]
     locked = ["I forgot my password", "How do I reset my password?"]
     runs = [observed(n, text, None, "?") for n, text in enumerate([*late, *locked, "Nice weather"])]
-    grouper = Grouper(definition(), meaning.similarities)
+    grouper = Grouper(definition(), similarity.similarities)
 
     groups = grouper.group(runs)
-    later = Grouper(definition(), meaning.similarities, list(groups)).group(runs[2:3])
+    later = Grouper(definition(), similarity.similarities, list(groups)).group(runs[2:3])
 
     assert [[seen.run.input for seen in group] for group in groups.values()] == [
         late,

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from trimtab.learner.gathering import in_lists
+from trimtab.learner.batches import in_lists
 
 
 async def numbers(count):

@@ -2,11 +2,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import triage
-from trimtab.learner.analyst.edits import Edit, EditError, apply
-from trimtab.learner.analyst.playbook import HEADING, Playbook
-from trimtab.strategies import provenance, worked_examples
-from trimtab.strategies.template import Template
-from trimtab.strategies.values import squeeze
+from trimtab.content.template import Template
+from trimtab.content.values import squeeze
+from trimtab.kinds import provenance, worked_examples
+from trimtab.learner.learners.analyst.edits import Edit, EditError, apply
+from trimtab.learner.learners.analyst.playbook import HEADING, Playbook
 
 TEMPLATE = triage.keys()["strategies"]["system"]["content"]
 QUESTION = "Sort the ticket.\n\nTicket: {{ticket}}\nQueue:"

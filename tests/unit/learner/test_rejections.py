@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.promoter import Promoter, definition
-from trimtab.learner.rejections import verdict
+from trimtab.learner.lessons.rejections import verdict
 
 
 @pytest.mark.parametrize(

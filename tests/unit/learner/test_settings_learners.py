@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from tests.support.lessons import lesson_on
 from trimtab.agentfile import DefinitionError, from_mapping
-from trimtab.learner import preferences, thresholds
+from trimtab.kinds.diff import Line, diff
+from trimtab.learner.learners import preferences, thresholds
 from trimtab.plugins import Draft, NoChange, Observation
 from trimtab.schemas.runs import Feedback, Run, Subject
-from trimtab.strategies.diff import Line, diff
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 EMPTY = {"people": {}, "topics": {}}

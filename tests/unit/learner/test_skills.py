@@ -4,8 +4,10 @@ import pytest
 from msgspec.structs import replace
 
 from tests.unit.skills.examples import READS, call, episode, orders, skill_of, tracking
-from trimtab.learner.skills import suggesting
-from trimtab.learner.skills.studying import Study, study
+from trimtab.kinds.guards import guard
+from trimtab.kinds.skill import parse
+from trimtab.learner.mining import suggestions
+from trimtab.learner.mining.analysis import Study, study
 from trimtab.plugins import Observation
 from trimtab.schemas.definition import Definition, Skills
 from trimtab.schemas.runs import Run, Step
@@ -13,12 +15,10 @@ from trimtab.schemas.skills import Tool
 from trimtab.skills import evolution
 from trimtab.skills.activity import Activity, Use
 from trimtab.skills.extraction import extract
-from trimtab.skills.holdings import Holding
 from trimtab.skills.interpreter import Outcome
+from trimtab.skills.inventory import AgentSkill
 from trimtab.skills.statistics import Memory
 from trimtab.skills.usage import Uses
-from trimtab.strategies.guards import guard
-from trimtab.strategies.skill import parse
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 ORDERS, TRACKING = skill_of(orders), skill_of(tracking)
@@ -26,12 +26,12 @@ NOTHING = Study(Memory(), Activity())
 MATURE = Uses(count=50, successes=50, calls=150, recent=(True,) * 50)
 
 
-def holder(*holdings, agent="shop", tools=READS, activity=NOTHING.activity):
-    return suggesting.Holder(agent, Skills(tools=tools), holdings, activity, NOW)
+def holder(*agent_skills, agent="shop", tools=READS, activity=NOTHING.activity):
+    return suggestions.Holder(agent, Skills(tools=tools), agent_skills, activity, NOW)
 
 
 def held(skill, **facts):
-    return Holding(**{"skill": skill, "version": 2, "serving": True, "since": NOW, **facts})
+    return AgentSkill(**{"skill": skill, "version": 2, "serving": True, "since": NOW, **facts})
 
 
 def observed(n):
@@ -53,7 +53,7 @@ def observed(n):
 def runs_until_proposed(before, agent):
     for n in range(1, 30):
         before = study(before, [observed(n)], agent)
-        if proposed := list(suggesting.mined(agent, before.judgements)):
+        if proposed := list(suggestions.mined(agent, before.judgements)):
             return n, before, proposed
     return None, before, []
 
@@ -84,16 +84,16 @@ def test_memory_is_bounded_and_notices_a_habit_that_starts_late():
         memory = memory.after(extract(one, READS) for one in noise)
     assert len(memory.seen.tallies) <= 1000
     known = study(Study(memory, Activity()), list(map(observed, range(2000))), holder())
-    (proposed,) = suggesting.mined(holder(), known.judgements)
+    (proposed,) = suggestions.mined(holder(), known.judgements)
     assert parse(proposed.candidate.content).fingerprint == TRACKING.fingerprint
 
 
 def test_a_duplicate_is_archived_only_after_the_better_skill_has_its_triggers():
     twin = replace(TRACKING, name="twin", fingerprint="f", trigger=("parcel",), prior=None)
-    (merge,) = suggesting.evolved(holder(held(twin), held(TRACKING)))
+    (merge,) = suggestions.evolved(holder(held(twin), held(TRACKING)))
     merged = parse(merge.candidate.content)
     assert (merged.name, merged.trigger) == (TRACKING.name, ("track", "parcel"))
-    (archive,) = suggesting.evolved(holder(held(twin), held(merged, version=3)))
+    (archive,) = suggestions.evolved(holder(held(twin), held(merged, version=3)))
     assert (archive.candidate.strategy, archive.candidate.content) == ("skill-twin", {})
 
 
@@ -103,11 +103,11 @@ def test_skills_used_together_are_chained_once_and_the_chain_passes_the_guards()
         both = [Use(ORDERS.name, 2, success), Use(TRACKING.name, 2, success)]
         activity = activity.after(episode(n), both, 0, NOW)
     parts = held(ORDERS), held(TRACKING)
-    (chain,) = suggesting.evolved(holder(*parts, activity=activity))
+    (chain,) = suggestions.evolved(holder(*parts, activity=activity))
     definition = Definition(agent="shop", skills=Skills())
     assert guard(definition, chain.candidate.strategy, {}, chain.candidate.content) == []
     chained = held(evolution.chain(ORDERS, TRACKING, READS))
-    assert list(suggesting.evolved(holder(*parts, chained, activity=activity))) == []
+    assert list(suggestions.evolved(holder(*parts, chained, activity=activity))) == []
 
 
 @pytest.mark.parametrize(("days", "archived"), [(29, 0), (30, 1)])
@@ -115,13 +115,13 @@ def test_idle_time_runs_only_while_the_agent_does(days, archived):
     since = NOW - timedelta(days=100)
     activity = Activity(last_run_at=since + timedelta(days=days))
     agent = holder(held(TRACKING, since=since), activity=activity)
-    assert len(list(suggesting.evolved(agent))) == archived
+    assert len(list(suggestions.evolved(agent))) == archived
 
 
 def test_only_its_origin_shares_a_skill_and_never_at_high_risk():
     origin, agents = holder(held(TRACKING, uses=MATURE)), ("shop", "b", "c")
-    (offer,) = suggesting.shared(origin, holder(agent="b"), agents)
+    (offer,) = suggestions.shared(origin, holder(agent="b"), agents)
     adopter = holder(held(parse(offer.candidate.content), uses=MATURE), agent="b")
     risky = holder(agent="c", tools=READS | {"track": Tool()})
     for giver, receiver in ((adopter, holder(agent="c")), (origin, adopter), (origin, risky)):
-        assert list(suggesting.shared(giver, receiver, agents)) == []
+        assert list(suggestions.shared(giver, receiver, agents)) == []

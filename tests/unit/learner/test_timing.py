@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from trimtab.learner.timing import is_due
+from trimtab.learner.lessons.due import is_due
 from trimtab.schemas.definition import Plan
 
 LAST = datetime(2026, 3, 2, tzinfo=UTC)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trimtab.learner.windowing import Sums, changes
+from trimtab.learner.windows.sums import Sums, changes
 from trimtab.schemas.scores import Result, Score
 
 AT = datetime(2026, 3, 2, tzinfo=UTC)

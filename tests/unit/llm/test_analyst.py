@@ -8,18 +8,18 @@ from tests.support.claude import fails, says
 from tests.support.observations import NOW, definition, observed, unlike
 from tests.support.triage import MESSAGES, RULE, SAFETY, revision
 from trimtab import agentfile
-from trimtab.learner import analyst
-from trimtab.learner.analyst.drafting import Draft as Drafted
-from trimtab.learner.analyst.playbook import HEADING, Playbook
-from trimtab.learner.analyst.screening import UnscreenedError
-from trimtab.learner.analyst.search import Screened, next_base
-from trimtab.learner.failures.grouping import Grouper
+from trimtab.kinds import prompt, worked_examples
+from trimtab.learner.failures.grouper import Grouper
+from trimtab.learner.learners import analyst
+from trimtab.learner.learners.analyst.drafter import Draft as Drafted
+from trimtab.learner.learners.analyst.playbook import HEADING, Playbook
+from trimtab.learner.learners.analyst.screen import UnscreenedError
+from trimtab.learner.learners.analyst.search import Screened, next_base
 from trimtab.llm import ModelError
-from trimtab.llm.quoting import estimate_tokens
+from trimtab.llm.quotes import estimate_tokens
 from trimtab.plugins import Draft, Lesson, NoChange, Rejection, Template
 from trimtab.schemas.runs import Usage
 from trimtab.schemas.versions import Version
-from trimtab.strategies import prompt, worked_examples
 
 TEMPLATE = triage.keys()["strategies"]["system"]["content"]
 USELESS = "Think it over."
@@ -78,7 +78,7 @@ async def learn(claude, runs=None, keys=None, *, content=TEMPLATE, declared=None
         definition=agent,
         active=active,
         runs=runs,
-        claude=claude.model(agent, purpose="analyst", occasion="lesson"),
+        claude=claude.model(agent, purpose="analyst", trigger="lesson"),
         rejections=(Rejection(summary="Be rude.", reason="No."),),
         settings=settings,
     )

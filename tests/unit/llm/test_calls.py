@@ -14,9 +14,9 @@ from trimtab.llm import MemoryAccount, ModelError, as_data
 PROMPT = {"system": {"kind": "prompt", "content": "Send people to help@example.org."}}
 
 
-def model(claude, /, occasion="one", purpose="judge", **keys):
+def model(claude, /, trigger="one", purpose="judge", **keys):
     definition = agentfile.from_mapping({"agent": "a", "strategies": PROMPT, **keys})
-    return claude.model(definition, purpose=purpose, occasion=occasion)
+    return claude.model(definition, purpose=purpose, trigger=trigger)
 
 
 async def failure(question):

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from trimtab import agentfile
 from trimtab.llm import ModelError, replies, schemas
-from trimtab.llm.judging import Work, judge
-from trimtab.llm.quoting import estimate_tokens, trimmed
-from trimtab.promoter.core.loosening import check_change
-from trimtab.promoter.core.measures import Outcome, Yardstick
-from trimtab.promoter.core.turn import RefusalError
+from trimtab.llm.judge import Work, judge
+from trimtab.llm.quotes import estimate_tokens, trimmed
+from trimtab.promoter.domain.measures import GatedVerifiers, Outcome
+from trimtab.promoter.domain.safe_edits import check_change
+from trimtab.promoter.domain.strategy_state import RefusalError
 from trimtab.schemas.claude import Reply
 from trimtab.schemas.commands import Actor
 from trimtab.schemas.hashing import draw
@@ -35,7 +35,7 @@ def judged(approval="manual", keys=None, **verifier):
 
 async def grade(claude, output="Thanks."):
     definition = judged()
-    model = claude.model(definition, purpose="judge", occasion="run")
+    model = claude.model(definition, purpose="judge", trigger="run")
     return await judge(model, definition, definition.verifiers["kind"], Work(output=output))
 
 
@@ -123,10 +123,10 @@ def test_the_sample_is_the_same_share_of_each_arm_and_not_part_of_the_version():
 
 def test_failed_live_runs_are_sampled_like_the_others_and_a_failed_trial_always_counts():
     definition = judged(sample="20%")
-    yardstick, ids = Yardstick(definition, {}), [f"run-{n}" for n in range(50)]
+    gated, ids = GatedVerifiers(definition, {}), [f"run-{n}" for n in range(50)]
 
     def value(live_run):
-        return yardstick.values(Outcome("failed", {}, live_run), yardstick.measures)["kind"]
+        return gated.values(Outcome("failed", {}, live_run), gated.measures)["kind"]
 
     covers = definition.verifiers["kind"].covers
     assert [value(run) for run in ids] == [0 if covers(run) else None for run in ids]

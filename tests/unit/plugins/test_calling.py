@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from trimtab.plugins.loading import STUCK_THREADS, ExitError, StuckError, call
-from trimtab.runtime.host import run_to_its_end
+from trimtab.plugins.loader import STUCK_THREADS, ExitError, StuckError, call
+from trimtab.service.host import run_to_its_end
 
 
 async def test_a_function_that_keeps_hanging_gets_no_more_threads_until_one_returns():

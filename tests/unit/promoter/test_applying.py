@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.promoter import FIRST, VERIFIERS, Promoter, definition, text
-from trimtab.promoter.core import applying
-from trimtab.promoter.core.turn import RefusalError
+from trimtab.promoter.domain import definitions
+from trimtab.promoter.domain.strategy_state import RefusalError
 
 REMEASURED = VERIFIERS | {"finished": {"type": "status"}}
 
@@ -11,7 +11,7 @@ def test_the_first_apply_creates_version_one_and_a_second_changes_nothing():
     promoter = Promoter()
     before = promoter.lineage
     promoter.apply(definition())
-    assert (promoter.turn.active.number, promoter.turn.active.content) == (1, FIRST)
+    assert (promoter.state.active.number, promoter.state.active.content) == (1, FIRST)
     assert (promoter.lineage, promoter.kinds) == (before, ["created"])
 
 
@@ -19,15 +19,15 @@ def test_applying_again_keeps_a_learned_version():
     promoter = Promoter()
     promoter.approve(promoter.evaluated("rain"))
     promoter.apply(definition())
-    assert promoter.turn.active.content == text("rain")
-    assert not promoter.turn.open_proposals()
+    assert promoter.state.active.content == text("rain")
+    assert not promoter.state.open_proposals()
 
 
 def test_an_edit_becomes_one_proposal_and_a_later_edit_supersedes_it():
     promoter = Promoter()
     for addition in ("rain", "rain", "snow"):
         promoter.apply(definition(text(addition)))
-    assert [p.phase for p in promoter.turn.proposals.values()] == ["superseded", "evaluating"]
+    assert [p.phase for p in promoter.state.proposals.values()] == ["superseded", "evaluating"]
     assert promoter.lineage.active == 1
 
 
@@ -46,7 +46,7 @@ def test_a_rejected_edit_is_not_proposed_again_but_an_overtaken_one_is():
     assert (promoter[promoter.newest].parent, promoter[promoter.newest].phase) == (3, "evaluating")
     promoter.reject(promoter.newest, "No.")
     promoter.apply(edited)
-    assert not promoter.turn.open_proposals()
+    assert not promoter.state.open_proposals()
 
 
 def test_an_edit_that_guts_the_prompt_waits_for_a_person_even_under_auto():
@@ -62,12 +62,12 @@ def test_newly_protected_text_that_the_active_version_lacks_brings_back_the_file
     promoter = Promoter()
     promoter.approve(promoter.evaluate(promoter.propose("Sum up the day for {{reader}}. Be kind.")))
     if removed_meanwhile:
-        promoter.turn.definition = definition(strategies={})
-        applying.remove(promoter.turn)
+        promoter.state.definition = definition(strategies={})
+        definitions.remove(promoter.state)
     promoter.apply(definition(protected=["Write a briefing"]))
-    assert [promoter.turn.versions[p.version].content for p in promoter.turn.open_proposals()] == [
-        FIRST
-    ]
+    assert [
+        promoter.state.versions[p.version].content for p in promoter.state.open_proposals()
+    ] == [FIRST]
 
 
 def test_a_strategy_cannot_change_its_kind():
@@ -79,8 +79,8 @@ def test_a_strategy_cannot_change_its_kind():
 def test_removal_ends_the_experiment_and_the_version_serves_again_on_return():
     promoter = Promoter()
     promoter.approve(promoter.evaluated("rain"))
-    promoter.turn.definition = definition(strategies={})
-    applying.remove(promoter.turn)
+    promoter.state.definition = definition(strategies={})
+    definitions.remove(promoter.state)
     assert (promoter.lineage.removed, promoter.lineage.experiment) == (True, None)
     promoter.apply(definition())
     assert (promoter.lineage.removed, promoter.lineage.active) == (False, 2)

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.promoter import FIRST, PERSON, VERIFIERS, Promoter, definition, text
-from trimtab.promoter.core.turn import RefusalError
+from trimtab.promoter.domain.strategy_state import RefusalError
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def test_a_guard_rejects_at_once_and_no_override_waives_it(promoter, content, na
 
 def test_content_refused_for_personal_data_is_kept_nowhere(promoter):
     assert promoter[promoter.propose(text("someone@mailbox.org"))].phase == "rejected"
-    assert "mailbox.org" not in repr(promoter.turn)
+    assert "mailbox.org" not in repr(promoter.state)
 
 
 def test_no_proposal_is_made_of_the_parent_a_duplicate_or_a_child_of_another_version(promoter):
@@ -38,7 +38,7 @@ def test_no_proposal_is_made_of_the_parent_a_duplicate_or_a_child_of_another_ver
         promoter.propose(text("rain"))
     with pytest.raises(RefusalError, match="made from version 7"):
         promoter.propose(text("snow"), parent=7)
-    assert len(promoter.turn.versions) == 2
+    assert len(promoter.state.versions) == 2
 
 
 def test_under_manual_approval_even_a_proven_gain_waits(promoter):
@@ -52,7 +52,7 @@ def test_approving_and_activating_can_be_separate_steps(promoter):
     promoter.approve(proposal, then="wait")
     assert promoter.lineage.active == 1
     promoter.activate(proposal)
-    last = promoter.turn.decisions[-1]
+    last = promoter.state.decisions[-1]
     assert (last.kind, last.version, last.previous, last.actor) == ("activated", 2, 1, PERSON)
 
 
@@ -87,7 +87,7 @@ def test_a_hold_needs_an_override_whose_reason_is_recorded(promoter):
         promoter.approve(proposal)
     promoter.approve(proposal, then="wait", override="Slower is fine.")
     promoter.approve(proposal)
-    last = promoter.turn.decisions[-1]
+    last = promoter.state.decisions[-1]
     assert (last.kind, last.override) == ("activated", "Slower is fine.")
 
 
@@ -101,7 +101,7 @@ def test_an_override_that_started_a_canary_does_not_also_cut_it_short(promoter):
 def test_a_rejection_keeps_its_reason(promoter):
     proposal = promoter.evaluated("rain")
     promoter.reject(proposal, "Too chatty.")
-    assert promoter.turn.versions[2].status == "rejected"
+    assert promoter.state.versions[2].status == "rejected"
     with pytest.raises(RefusalError, match="Too chatty"):
         promoter.approve(proposal)
 
@@ -150,4 +150,4 @@ def test_a_gutted_candidate_is_refused_unless_a_person_overrides():
 
     assert refused.phase == "rejected"
     assert "deletes 8" in refused.note
-    assert promoter.turn.active.content == FIRST
+    assert promoter.state.active.content == FIRST

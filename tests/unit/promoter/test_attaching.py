@@ -2,16 +2,16 @@ import pytest
 from msgspec import structs
 
 from tests.support.promoter import Promoter, definition, found, text
-from trimtab.promoter.core import attaching, gate
-from trimtab.promoter.core.turn import RefusalError
+from trimtab.promoter.domain import attached_evidence, gate
+from trimtab.promoter.domain.strategy_state import RefusalError
 from trimtab.schemas.proposals import Phase
 
 
 def attach(promoter, proposal, verdict, *flags):
-    assert attaching.obstacle(promoter[proposal], 1) is None
+    assert attached_evidence.obstacle(promoter[proposal], 1) is None
     evidence = structs.replace(found("eval", verdict, *flags), attached_by="ci")
-    attaching.attach(promoter.turn, promoter[proposal], "evaluation", evidence)
-    gate.advance_queue(promoter.turn)
+    attached_evidence.attach(promoter.state, promoter[proposal], "evaluation", evidence)
+    gate.advance_queue(promoter.state)
 
 
 def waiting():
@@ -65,15 +65,15 @@ def test_harm_stops_a_proposal_and_better_results_do_not_clear_the_hold(standing
 def test_nothing_is_attached_where_an_evaluation_could_promote():
     promoter = Promoter(definition(evidence=["eval"], evaluation={"cases": "cases.csv"}))
 
-    assert "only an executor" in attaching.obstacle(promoter[promoter.evaluated("rain")], 1)
+    assert "only an executor" in attached_evidence.obstacle(promoter[promoter.evaluated("rain")], 1)
 
 
 def test_nothing_is_attached_over_the_executors_work_against_another_version_or_too_late():
     promoter, proposal = waiting()
     running, measured = promoter.propose(text("snow")), promoter.evaluated("fog", "hold")
 
-    assert "still evaluating" in attaching.obstacle(promoter[running], 1)
-    assert "cannot replace" in attaching.obstacle(promoter[measured], 1)
-    assert "its parent" in attaching.obstacle(promoter[proposal], 3)
+    assert "still evaluating" in attached_evidence.obstacle(promoter[running], 1)
+    assert "cannot replace" in attached_evidence.obstacle(promoter[measured], 1)
+    assert "its parent" in attached_evidence.obstacle(promoter[proposal], 3)
     promoter.reject(proposal, "No.")
-    assert "already rejected" in attaching.obstacle(promoter[proposal], 1)
+    assert "already rejected" in attached_evidence.obstacle(promoter[proposal], 1)

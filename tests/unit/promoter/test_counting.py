@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.promoter import START, Promoter, definition
-from trimtab.promoter.core import counting
-from trimtab.promoter.core.cutoffs import Cutoffs
-from trimtab.promoter.core.measures import Outcome
-from trimtab.promoter.core.units import Exposed, UnitRun
+from trimtab.promoter.domain import unit_counts
+from trimtab.promoter.domain.cutoffs import Cutoffs
+from trimtab.promoter.domain.measures import Outcome
+from trimtab.promoter.domain.units import Exposed, UnitRun
 
 AGENT = definition(
     verifiers={"right": {"type": "exact_match"}}, improve={"watch": {"holdback": "50%"}}
@@ -46,7 +46,7 @@ def look(promoter, units, seconds):
     cursor = promoter.lineage.experiment.cursor
     uncounted = [each for each in units if cursor is None or each.cursor > cursor]
     cutoffs = Cutoffs(AGENT, START + timedelta(seconds=seconds), SETTLE)
-    counting.look(promoter.turn, uncounted, cutoffs, all_read=True)
+    unit_counts.look(promoter.state, uncounted, cutoffs, all_read=True)
 
 
 @settings(max_examples=25)

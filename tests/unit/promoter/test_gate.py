@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.promoter import Promoter, definition, found, text
-from trimtab.promoter.core import gate
+from trimtab.promoter.domain import gate
 
 
 def auto(*evidence, **improve):
@@ -37,7 +37,7 @@ def test_too_few_cases_hold_once_and_spend_nothing():
     promoter = auto("eval")
     proposal = promoter.propose(text("rain"))
     for _ in range(2):
-        gate.await_cases(promoter.turn, promoter[proposal], found("eval", "hold", "too_few_cases"))
+        gate.await_cases(promoter.state, promoter[proposal], found("eval", "hold", "too_few_cases"))
     assert (promoter[proposal].phase, promoter.kinds.count("held")) == ("evaluating", 1)
     assert promoter.lineage.attempts == 0
 
@@ -46,7 +46,7 @@ def test_each_failed_evaluation_tightens_the_next_until_a_promotion():
     promoter, levels = auto("eval"), []
     for attempt, verdict in enumerate(["hold", "reject", "promote", "hold"]):
         proposal = promoter.propose(text(f"item {attempt}"))
-        levels.append(gate.evaluation_alpha(promoter.turn, promoter[proposal]))
+        levels.append(gate.evaluation_alpha(promoter.state, promoter[proposal]))
         promoter.evaluate(proposal, verdict)
     assert levels == pytest.approx([0.1 / 2, 0.1 / 6, 0.1 / 12, 0.1 / 2])
 
@@ -59,7 +59,7 @@ def test_only_the_last_stage_spends_the_budget():
         levels.append(promoter.lineage.experiment.alpha)
         promoter.look("reject")
     assert levels == pytest.approx([0.1 / 2, 0.1 / 6])
-    assert gate.evaluation_alpha(promoter.turn, promoter[promoter.propose(text("hail"))]) == 0.05
+    assert gate.evaluation_alpha(promoter.state, promoter[promoter.propose(text("hail"))]) == 0.05
 
 
 def test_a_second_proposal_waits_for_the_experiment_to_end():

@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from tests.support.promoter import FIRST, PERSON, VERIFIERS, definition, text
-from trimtab.promoter.core.loosening import check_change, loosenings
-from trimtab.promoter.core.turn import RefusalError
+from trimtab.promoter.domain.safe_edits import check_change, loosenings
+from trimtab.promoter.domain.strategy_state import RefusalError
 from trimtab.schemas.commands import Actor
 from trimtab.schemas.definition import Definition
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.promoter import FIRST, Promoter, definition, text
-from trimtab.promoter.core.turn import RefusalError
+from trimtab.promoter.domain.strategy_state import RefusalError
 
 RULE = "Give no medical advice."
 PROTECTED = definition(f"{FIRST} {RULE}", protected=["Be kind.", RULE])
@@ -39,7 +39,7 @@ def test_the_old_file_makes_the_rollback_possible_again():
     promoter = edited(Promoter(), RENAMED)
     promoter.apply(definition())
     promoter.rollback()
-    assert promoter.turn.active.content == FIRST
+    assert promoter.state.active.content == FIRST
 
 
 def test_a_watch_ends_when_text_that_its_holdback_lacks_becomes_protected():

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from tests.support.promoter import FIRST, VERIFIERS, Promoter, definition, text
-from trimtab.promoter.core.turn import GATE, RefusalError
+from trimtab.promoter.domain.strategy_state import GATE, RefusalError
 
 contents = st.sampled_from([*map(text, ["rain", "snow", "fog", "hail"]), FIRST, "Be kind."])
 plans = st.sampled_from([("canary",), ("eval",), ("eval", "canary"), None])
@@ -19,48 +19,48 @@ class Gate(RuleBasedStateMachine):
     @initialize(plan=plans, frozen=st.booleans())
     def start(self, plan, frozen):
         self.promoter = Promoter(definition(evidence=plan))
-        self.turn = self.promoter.turn
+        self.state = self.promoter.state
         self.withdrawn = set()
         self.promoter.freeze(frozen)
         self.promoter.propose(text("wind"))
 
-    def state(self):
-        turn = self.turn
-        return turn.lineage, dict(turn.versions), dict(turn.proposals), list(turn.decisions)
+    def snapshot(self):
+        state = self.state
+        return (state.lineage, dict(state.versions), dict(state.proposals), list(state.decisions))
 
     def pick(self, index):
-        proposals = self.turn.open_proposals() or list(self.turn.proposals.values())
+        proposals = self.state.open_proposals() or list(self.state.proposals.values())
         return proposals[index % len(proposals)].id
 
     def evaluating(self):
-        return [p.id for p in self.turn.open_proposals() if p.phase == "evaluating"]
+        return [p.id for p in self.state.open_proposals() if p.phase == "evaluating"]
 
     def do(self, action, *arguments, **options):
         """A move outside the table of transitions raises, and so fails the test too."""
-        before = lineage, versions, proposals, decisions = self.state()
+        before = lineage, versions, proposals, decisions = self.snapshot()
         try:
             action(*arguments, **options)
         except RefusalError:
-            assert self.state() == before
+            assert self.snapshot() == before
             return
-        after = self.turn.lineage
+        after = self.state.lineage
         assert after.epoch >= lineage.epoch
         if (after.active, after.experiment) != (lineage.active, lineage.experiment):
             assert after.epoch > lineage.epoch
         for number, version in versions.items():
-            assert self.turn.versions[number].content == version.content
+            assert self.state.versions[number].content == version.content
         for proposal in proposals.values():
             if proposal.phase.status != "open":
                 assert self.promoter[proposal.id].phase.status == proposal.phase.status
-        for decision in self.turn.decisions[len(decisions) :]:
-            if self.turn.frozen:
+        for decision in self.state.decisions[len(decisions) :]:
+            if self.state.frozen:
                 assert decision.kind != "canary_ramped"
                 if decision.kind == "canary_started":
                     assert self.promoter[decision.proposal].approval
             if decision.kind == "rolled_back":
-                self.withdrawn.add(self.turn.versions[decision.previous].content)
+                self.withdrawn.add(self.state.versions[decision.previous].content)
             if decision.kind in {"activated", "rolled_back"}:
-                self.withdrawn.discard(self.turn.versions[decision.version].content)
+                self.withdrawn.discard(self.state.versions[decision.version].content)
             if decision.kind == "activated":
                 self.check_activation(decision, lineage)
 
@@ -68,12 +68,12 @@ class Gate(RuleBasedStateMachine):
         proposal = self.promoter[decision.proposal]
         assert proposal.parent == decision.previous
         if decision.actor == GATE:
-            assert not self.turn.frozen
+            assert not self.state.frozen
         if proposal.approval is None:
-            assert self.turn.plan.approval == "auto"
+            assert self.state.plan.approval == "auto"
             passed = {e.stage for e in decision.evidence if e.verdict == "promote"}
-            assert passed >= set(self.turn.plan.evidence)
-            gist = self.turn.versions[proposal.version].gist
+            assert passed >= set(self.state.plan.evidence)
+            gist = self.state.versions[proposal.version].gist
             assert gist not in before.withdrawn or not proposal.learned
 
     @rule(content=contents, source=st.sampled_from(["learner", "person"]), override=overrides)
@@ -92,7 +92,7 @@ class Gate(RuleBasedStateMachine):
         flags = flags if verdict == "hold" else ()
         self.do(self.promoter.evaluate, self.evaluating()[0], verdict, *flags)
 
-    @precondition(lambda self: self.turn.lineage.experiment)
+    @precondition(lambda self: self.state.lineage.experiment)
     @rule(verdict=verdicts, flags=flags, runs=st.sampled_from([0, 500, 20_000]))
     def look(self, verdict, flags, runs):
         self.do(self.promoter.look, verdict, *(flags if verdict == "hold" else ()), runs=runs)
@@ -114,7 +114,7 @@ class Gate(RuleBasedStateMachine):
     def force(self, then):
         self.do(self.promoter.approve, self.pick(0), then=then, override="It is urgent.")
 
-    @precondition(lambda self: self.turn.lineage.experiment)
+    @precondition(lambda self: self.state.lineage.experiment)
     @rule(verdict=verdicts)
     def look_in_a_freeze(self, verdict):
         self.freeze(True)
@@ -123,9 +123,9 @@ class Gate(RuleBasedStateMachine):
     @precondition(lambda self: self.withdrawn)
     @rule()
     def learn_again_what_was_rolled_back(self):
-        before = self.turn.open_proposals()
+        before = self.state.open_proposals()
         self.propose(min(self.withdrawn), "learner", None)
-        assert {p.id for p in self.turn.open_proposals()} <= {p.id for p in before}
+        assert {p.id for p in self.state.open_proposals()} <= {p.id for p in before}
 
     @rule(to=st.none() | st.integers(0, 5))
     def rollback(self, to):
@@ -141,24 +141,24 @@ class Gate(RuleBasedStateMachine):
 
     @invariant()
     def one_version_is_active_and_a_decision_made_it_so(self):
-        active = [v.number for v in self.turn.versions.values() if v.status == "active"]
+        active = [v.number for v in self.state.versions.values() if v.status == "active"]
         changes = [
-            d for d in self.turn.decisions if d.kind in {"created", "activated", "rolled_back"}
+            d for d in self.state.decisions if d.kind in {"created", "activated", "rolled_back"}
         ]
-        assert active == [self.turn.lineage.active] == [changes[-1].version]
+        assert active == [self.state.lineage.active] == [changes[-1].version]
 
     @invariant()
     def at_most_one_proposal_is_in_an_experiment_and_it_is_the_one_served(self):
-        experiment = self.turn.lineage.experiment
+        experiment = self.state.lineage.experiment
         running = [
-            (p.id, p.phase) for p in self.turn.proposals.values() if p.phase in {"canary", "watch"}
+            (p.id, p.phase) for p in self.state.proposals.values() if p.phase in {"canary", "watch"}
         ]
         assert running == ([(experiment.proposal, experiment.stage)] if experiment else [])
-        assert experiment is None or experiment.other != self.turn.lineage.active
+        assert experiment is None or experiment.other != self.state.lineage.active
 
     @invariant()
     def every_open_proposal_is_a_child_of_the_active_version(self):
-        assert {p.parent for p in self.turn.open_proposals()} <= {self.turn.lineage.active}
+        assert {p.parent for p in self.state.open_proposals()} <= {self.state.lineage.active}
 
 
 TestGate = Gate.TestCase

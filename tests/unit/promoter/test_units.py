@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 
 from tests.support.promoter import START, VERIFIERS, definition
-from trimtab.promoter.core.cutoffs import Cutoffs
-from trimtab.promoter.core.measures import SUCCESS, Outcome, Yardstick
-from trimtab.promoter.core.units import Exposed, UnitRun, known_values, matured
+from trimtab.promoter.domain.cutoffs import Cutoffs
+from trimtab.promoter.domain.measures import SUCCESS, GatedVerifiers, Outcome
+from trimtab.promoter.domain.units import Exposed, UnitRun, known_values, matured
 
 AGENT = definition()
 VERSION = AGENT.verifiers["right"].fingerprint
@@ -18,7 +18,7 @@ def run(value, status="succeeded", *, version=VERSION, at=START, arrived=START, 
 
 def units(*runs_of_each, agent=AGENT):
     exposed = [Exposed((START, str(n)), True, 0.5, runs) for n, runs in enumerate(runs_of_each)]
-    return matured(exposed, Yardstick(agent, {}), Cutoffs(agent, START, timedelta()))
+    return matured(exposed, GatedVerifiers(agent, {}), Cutoffs(agent, START, timedelta()))
 
 
 def test_a_unit_enters_once_with_the_mean_of_the_scores_that_it_has():
@@ -59,7 +59,7 @@ def test_a_unit_that_a_judges_draw_leaves_out_is_skipped_and_not_a_gap():
 
 def test_an_agents_own_status_verifier_replaces_the_success_rate():
     agent = definition(verifiers=VERIFIERS | {"finished": {"type": "status", "margin": "20%"}})
-    assert SUCCESS not in Yardstick(agent, {}).harms
+    assert SUCCESS not in GatedVerifiers(agent, {}).harms
 
 
 @pytest.mark.parametrize(
@@ -75,4 +75,4 @@ def test_an_agents_own_status_verifier_replaces_the_success_rate():
 )
 def test_a_value_is_known_once_it_has_come_or_can_come_no_more(seen, known):
     cutoffs = Cutoffs(AGENT, START, timedelta())
-    assert known_values(seen, Yardstick(AGENT, {}), cutoffs, candidate=True) == known
+    assert known_values(seen, GatedVerifiers(AGENT, {}), cutoffs, candidate=True) == known

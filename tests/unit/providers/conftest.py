@@ -42,6 +42,6 @@ def model_on(server, models_on):
         models = await models_on(server.provider(api, **{"model": "m", "retries": 2} | keys))
         use = {"provider": api, "daily_tokens": 3500}
         definition = agentfile.from_mapping({"agent": "a", "model": use})
-        return models.model(definition, purpose="judge", occasion="one")
+        return models.model(definition, purpose="judge", trigger="one")
 
     return make

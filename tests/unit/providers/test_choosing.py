@@ -53,7 +53,7 @@ async def test_a_use_has_its_own_model_or_else_the_agents_or_else_its_providers(
     )
     server.script(expected, "Hello.")
 
-    reply = await models.model(agent(**keys), purpose="judge", occasion="one", **use).ask("Hi")
+    reply = await models.model(agent(**keys), purpose="judge", trigger="one", **use).ask("Hi")
 
     [(headers, _)] = server.received
     assert (reply.text, "anthropic-version" in headers) == ("Hello.", "model" not in keys)
@@ -63,7 +63,7 @@ async def test_the_operator_can_replace_the_default(server, models_on):
     models = await models_on(server.provider("bedrock", name="default", model="m"))
     server.script("m", "Hello.")
 
-    assert await models.model(agent(), purpose="judge", occasion="one").ask("Hi")
+    assert await models.model(agent(), purpose="judge", trigger="one").ask("Hi")
 
 
 async def test_one_providers_stored_reply_is_not_anothers(server, models_on):
@@ -71,7 +71,7 @@ async def test_one_providers_stored_reply_is_not_anothers(server, models_on):
     server.script("m", "1", "2")
 
     uses = (
-        models.model(agent(), purpose="judge", occasion="one", provider=provider, name="m")
+        models.model(agent(), purpose="judge", trigger="one", provider=provider, name="m")
         for provider in ("ollama", "openai")
     )
 
@@ -83,7 +83,7 @@ async def test_one_providers_stored_reply_is_not_anothers(server, models_on):
 )
 async def test_an_unknown_provider_or_model_is_named(server, models_on, provider, error):
     models = await models_on(server.provider("ollama"))
-    model = models.model(agent(model={"provider": provider}), purpose="judge", occasion="one")
+    model = models.model(agent(model={"provider": provider}), purpose="judge", trigger="one")
 
     with pytest.raises(ModelError, match=error):
         await model.ask("Hi")

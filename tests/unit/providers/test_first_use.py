@@ -10,7 +10,7 @@ from trimtab.llm.providers import anthropic
 from trimtab.plugins import Graded, Observation
 from trimtab.schemas.models import Reply
 from trimtab.schemas.runs import Run, Usage
-from trimtab.scorer.lanes import Lanes
+from trimtab.scorer.scoring.worker_pools import Lanes
 from trimtab.settings import Settings
 
 

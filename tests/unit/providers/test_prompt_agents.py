@@ -9,8 +9,8 @@ from trimtab import agentfile
 from trimtab.executor.prompt_agents import handle
 from trimtab.llm import ModelError, schemas
 from trimtab.sdk import Agent
-from trimtab.strategies.conformance import first_fault
 from trimtab.testing import Recorder
+from trimtab.verifiers.conformance import first_fault
 
 CHOICES = ["billing", "café", "42"]
 ORDER = {

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from trimtab.agentfile.validation import validate
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.runs import Feedback, Run, Step, Trace
-from trimtab.scorer.sampling import sampled
+from trimtab.scorer.ingest.trace_sample import sampled
 
 AT = datetime(2026, 3, 2, tzinfo=UTC)
 MINE = {"type": "python", "function": "checks:mine"}

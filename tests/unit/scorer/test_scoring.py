@@ -12,7 +12,7 @@ from trimtab.schemas.verifiers import (
     PythonVerifier,
     StatusVerifier,
 )
-from trimtab.scorer.scoring import Check, Scoring, outranks, settled_at
+from trimtab.scorer.scoring.plan import Check, Scoring, outranks, settled_at
 
 AT = datetime(2026, 3, 2, tzinfo=UTC)
 HOUR = timedelta(hours=1)

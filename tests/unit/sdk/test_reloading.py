@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from trimtab import agentfile
 from trimtab.schemas.hashing import digest, draw
 from trimtab.schemas.versions import Content, Experiment, Serving
-from trimtab.sdk import _reloading
+from trimtab.sdk import _reloader
 from trimtab.sdk._cache import Known
-from trimtab.sdk._reloading import Reloader
-from trimtab.sdk._shelf import Shelf, learn
+from trimtab.sdk._reloader import Reloader
+from trimtab.sdk._snapshot import VersionSnapshot, learn
 from trimtab.settings import Settings, SettingsError
 
 AGENT = agentfile.from_mapping(
@@ -43,7 +43,7 @@ def process(tmp_path):
         reloader = Reloader(AGENT, Settings(home=str(tmp_path), pin=pin), background=None)
         for each in records:
             reloader._receive([each], complete)
-        return lambda tenant="", unit="u": reloader.shelf.choose(tenant, unit)["system"].served
+        return lambda tenant="", unit="u": reloader.snapshot.choose(tenant, unit)["system"].served
 
     return start
 
@@ -53,7 +53,7 @@ def test_the_highest_epoch_serves_in_any_order_of_arrival(records):
     known = Known()
     for each in records:
         known = learn(known, [each], complete=False)
-    served = Shelf(AGENT, known, {}).choose("", "u")["system"].served
+    served = VersionSnapshot(AGENT, known, {}).choose("", "u")["system"].served
     assert (served.version, served.epoch) == (2, 4)
 
 
@@ -134,7 +134,7 @@ def on_cluster(home, kafka, *topic, read=True):
 
 
 def version(reloader):
-    return reloader.shelf.choose("", "u")["system"].served.version
+    return reloader.snapshot.choose("", "u")["system"].served.version
 
 
 def test_each_cluster_has_its_own_cache(tmp_path):
@@ -179,7 +179,7 @@ class Clock:
 def test_only_the_first_run_waits_and_no_longer_than_kafka_gives_reason_to(
     tmp_path, monkeypatch, state, age, seconds
 ):
-    monkeypatch.setattr(_reloading, "time", clock := Clock())
+    monkeypatch.setattr(_reloader, "time", clock := Clock())
     reloader = on_cluster(tmp_path, "a:1", read=False)
     reloader._follower.state = state
     clock.sleep(age)

@@ -6,8 +6,8 @@ from trimtab.bus.codec import encode_checked
 from trimtab.schemas.instances import MOST_LOADED, Loaded
 from trimtab.schemas.versions import Content, Serving
 from trimtab.sdk._cache import Known
-from trimtab.sdk._reporting import Reporter
-from trimtab.sdk._shelf import Shelf
+from trimtab.sdk._reporter import Reporter
+from trimtab.sdk._snapshot import VersionSnapshot
 from trimtab.settings import Settings
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
@@ -45,9 +45,11 @@ def test_thousands_of_tenants_leave_a_report_small_and_the_shared_version_in_it(
     active = Content(version=1, hash="h", value="Help more.")
     tenants = [*(f"tenant-{n}" for n in range(2000)), ""]
     records = [Serving(**fields, tenant=tenant, at=START, active=active) for tenant in tenants]
-    shelf = Shelf(agentfile.from_mapping(keys), Known({r.key: r for r in records}, {}), {})
+    snapshot = VersionSnapshot(
+        agentfile.from_mapping(keys), Known({r.key: r for r in records}, {}), {}
+    )
 
-    report = Reporter(Settings(), START).due("shop", server(*shelf.loaded), 0, START)
+    report = Reporter(Settings(), START).due("shop", server(*snapshot.loaded), 0, START)
 
     assert (len(report.loaded), report.loaded[0]) == (MOST_LOADED, SYSTEM)
     assert len(encode_checked(report).value) < 10_000

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from trimtab.schemas.skills import Thresholds, Tool
 from trimtab.skills.episodes import Call, Episode
-from trimtab.skills.mining import mine
+from trimtab.skills.miner import mine
 
 READS = {name: Tool(effect="read") for name in ("get_customer", "get_order", "track")}
 

@@ -5,17 +5,17 @@ import pytest
 from msgspec.structs import replace
 
 from tests.unit.skills.examples import READS, accepted, orders, skill_of, tracking
+from trimtab.kinds import skill as rules
 from trimtab.schemas.definition import Strategy
 from trimtab.schemas.skills import Thresholds, Tool, Undo
 from trimtab.skills import evolution
 from trimtab.skills.escalation import escalations
-from trimtab.skills.holdings import Holding
 from trimtab.skills.interpreter import Outcome
+from trimtab.skills.inventory import AgentSkill
 from trimtab.skills.risk import check_scope
-from trimtab.skills.sharing import share
+from trimtab.skills.share_rules import share
 from trimtab.skills.usage import Uses, composite
 from trimtab.skills.validation import check
-from trimtab.strategies import skill as rules
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 THRESHOLDS = Thresholds()
@@ -105,7 +105,7 @@ def test_skills_that_are_always_used_together_become_one():
 
 
 def test_a_skill_is_unused_after_thirty_idle_days():
-    held = Holding(skill=ORDERS, version=2, serving=True, since=NOW - timedelta(9), uses=used(1))
+    held = AgentSkill(skill=ORDERS, version=2, serving=True, since=NOW - timedelta(9), uses=used(1))
     unused = [evolution.is_unused(held, NOW + timedelta(days=d), THRESHOLDS) for d in (29, 30)]
     assert unused == [False, True]
 

@@ -3,7 +3,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.unit.skills.examples import orders, skill_of, tracking
-from trimtab.skills.matching import Matcher, claude_tool
+from trimtab.skills.matcher import Matcher, claude_tool
 
 ORDERS, TRACKING = skill_of(orders), skill_of(tracking)
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from tests.unit.skills.examples import READS, accepted, call, episode, orders, skill_of, tracking
 from trimtab.schemas.skills import Condition, Thresholds, Tool, Undo
 from trimtab.skills.extraction import extract
-from trimtab.skills.mining import judge, mine
-from trimtab.skills.scoring import Scores, gate
+from trimtab.skills.miner import judge, mine
+from trimtab.skills.rubric import Scores, gate
 from trimtab.skills.statistics import Statistics, merge
 from trimtab.skills.validation import check
 

@@ -9,10 +9,10 @@ from aiohttp import web
 
 from trimtab.console import arguments, export, failures, openapi
 from trimtab.console.authentication import LONGEST_WAIT, Authenticator
-from trimtab.control.operation import API, Operation
-from trimtab.control.operations import OPERATIONS, audit
-from trimtab.control.views import Answer, ProblemDetails
-from trimtab.runtime.openapi import JSON, PROBLEM
+from trimtab.operations.catalog import OPERATIONS, audit
+from trimtab.operations.operation import API, Operation
+from trimtab.operations.reports.views import Answer, ProblemDetails
+from trimtab.service.openapi import JSON, PROBLEM
 
 _WAIT = re.compile(r"\bwait=([0-9]{1,9})")
 
@@ -25,9 +25,9 @@ def routes(auth: Authenticator) -> list[web.RouteDef]:
         return web.Response(body=document, content_type=JSON)
 
     async def export_decisions(request: web.Request) -> web.Response:
-        desk, listing = auth.desk(await auth.caller(request)), audit.list_decisions
+        local, listing = auth.local(await auth.caller(request)), audit.list_decisions
         filters = listing.parse(arguments.from_query(request, listing), strict=False)
-        return await export.decisions(desk, filters)
+        return await export.decisions(local, filters)
 
     return [
         arguments.route("GET", f"{API}/openapi.json", describe),
@@ -57,8 +57,8 @@ async def _call(
     parsed = operation.parse(given | arguments.from_path(request), strict=operation.has_body)
     wait = _WAIT.search(request.headers.get("prefer", ""))
     key = request.headers.get("idempotency-key")
-    desk = auth.desk(grant, key, int(wait[1]) if wait else LONGEST_WAIT)
-    result = await desk.call(operation, **parsed)
+    local = auth.local(grant, key, int(wait[1]) if wait else LONGEST_WAIT)
+    result = await local.call(operation, **parsed)
     if isinstance(result, Answer) and not result.ok:
         return problem_response(failures.refusal(result))
     return web.Response(body=msgspec.json.encode(result), content_type=JSON)

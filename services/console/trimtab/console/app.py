@@ -5,11 +5,11 @@ from aiohttp.typedefs import Handler
 
 from trimtab.console import api, failures, pages
 from trimtab.console.authentication import Authenticator
-from trimtab.console.pages import rendering
-from trimtab.control.operation import API
+from trimtab.console.pages import renderer
+from trimtab.operations.operation import API
 
 _HEADERS = {
-    "content-security-policy": rendering.CONTENT_SECURITY_POLICY,
+    "content-security-policy": renderer.CONTENT_SECURITY_POLICY,
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
     "cache-control": "no-store",

@@ -9,8 +9,8 @@ from aiohttp.typedefs import Handler
 from msgspec import inspect
 
 from trimtab.bus.codec import deeper_than
-from trimtab.control.errors import ControlError
-from trimtab.control.operation import Operation
+from trimtab.errors import OperationError
+from trimtab.operations.operation import Operation
 from trimtab.schemas import limits
 
 
@@ -31,14 +31,14 @@ def from_query(request: web.Request, operation: Operation[..., Any]) -> dict[str
     lists = {field.name for field in shape.fields if isinstance(field.type, inspect.VarTupleType)}
     given = {name: request.query.getall(name) for name in request.query}
     if twice := [name for name, values in given.items() if len(values) > 1 and name not in lists]:
-        raise ControlError(f'The query has "{twice[0]}" more than once.')
+        raise OperationError(f'The query has "{twice[0]}" more than once.')
     return {name: values if name in lists else values[0] for name, values in given.items()}
 
 
 async def from_body(request: web.Request) -> dict[str, Any]:
     given = read_json(await read_body(request) or b"{}", "The body")
     if not isinstance(given, dict):
-        raise ControlError("The body must be a JSON object.")
+        raise OperationError("The body must be a JSON object.")
     return given
 
 
@@ -53,8 +53,8 @@ async def read_body(request: web.Request, limit: int = limits.REQUEST_BYTES) -> 
 
 def read_json(text: bytes, what: str) -> Any:
     if deeper_than(text, limits.NESTING):
-        raise ControlError(f"{what} is nested over {limits.NESTING} levels deep.")
+        raise OperationError(f"{what} is nested over {limits.NESTING} levels deep.")
     try:
         return msgspec.json.decode(text)
     except ValueError as error:
-        raise ControlError(f"{what} cannot be read: {error}.") from None
+        raise OperationError(f"{what} cannot be read: {error}.") from None

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from aiohttp import web
 from sqlalchemy.ext.asyncio import AsyncEngine
 
+from trimtab.auth import tokens
+from trimtab.auth.grants import Grant, Role
 from trimtab.bus.publisher import Publisher
-from trimtab.control import tokens
-from trimtab.control.access import Grant, Role
-from trimtab.control.desk import Desk
-from trimtab.control.errors import ForbiddenError, UnknownError
+from trimtab.errors import ForbiddenError, UnknownError
+from trimtab.operations.local import LocalOperations
 from trimtab.schemas import limits
 from trimtab.settings import Settings, SettingsError
 
@@ -85,8 +85,12 @@ class Authenticator:
             raise ForbiddenError(f"{name} has no access. An admin can issue a token to that name.")
         return Grant(name=name, role=self.proxy.role)
 
-    def desk(self, grant: Grant, key: str | None = None, wait: float = LONGEST_WAIT) -> Desk:
+    def local(
+        self, grant: Grant, key: str | None = None, wait: float = LONGEST_WAIT
+    ) -> LocalOperations:
         async def publisher() -> Publisher:
             return self.publisher
 
-        return Desk(self.engine, publisher, grant, min(wait, LONGEST_WAIT), verified=True, key=key)
+        return LocalOperations(
+            self.engine, publisher, grant, min(wait, LONGEST_WAIT), verified=True, key=key
+        )

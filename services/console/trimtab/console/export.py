@@ -7,10 +7,10 @@ from typing import Any
 
 from aiohttp import web
 
-from trimtab.control.operation import PAGE_SIZE, Client
-from trimtab.control.operations import audit
+from trimtab.content.visible import visible
+from trimtab.operations.catalog import audit
+from trimtab.operations.operation import PAGE_SIZE, Client
 from trimtab.schemas.decisions import Decision
-from trimtab.strategies.visible import visible
 
 _FACTS = "kind", "agent", "strategy", "tenant", "version", "previous", "proposal"
 _COLUMNS = "at", *_FACTS, "actor", "role", "verified", "reason", "override", "id", "cause"

@@ -7,13 +7,13 @@ from aiohttp import web
 from aiokafka.errors import KafkaError
 from sqlalchemy.exc import DBAPIError
 
-from trimtab.control import errors
-from trimtab.control.views import Answer, ProblemDetails
-from trimtab.store.engine import is_transient
+from trimtab import errors
+from trimtab.ledger.engine import is_transient
+from trimtab.operations.reports.views import Answer, ProblemDetails
 
 log = logging.getLogger(__name__)
 
-_EXPLAINED: dict[type[errors.ControlError], tuple[int, str]] = {
+_EXPLAINED: dict[type[errors.OperationError], tuple[int, str]] = {
     errors.UnknownError: (401, "unauthenticated"),
     errors.ForbiddenError: (403, "forbidden"),
     errors.NotFoundError: (404, "not_found"),
@@ -25,7 +25,7 @@ _EXPLAINED: dict[type[errors.ControlError], tuple[int, str]] = {
 
 def explain(error: Exception) -> ProblemDetails:
     """Only an error that was written for people is quoted. Any other goes to the log."""
-    if isinstance(error, errors.ControlError):
+    if isinstance(error, errors.OperationError):
         return _problem(*_EXPLAINED.get(type(error), (400, "invalid")), str(error))
     if isinstance(error, web.HTTPClientError):
         code = "not_found" if error.status == 404 else "invalid"

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from trimtab.console.authentication import LONGEST_WAIT
-from trimtab.control.operation import API, Operation
-from trimtab.control.views import ProblemDetails
-from trimtab.runtime.openapi import JSON, PROBLEM, Document, Json
+from trimtab.operations.operation import API, Operation
+from trimtab.operations.reports.views import ProblemDetails
+from trimtab.service.openapi import JSON, PROBLEM, Document, Json
 
 EXPORT = "/decisions.csv"
 

@@ -7,12 +7,12 @@ from trimtab.console.app import build
 from trimtab.console.authentication import Authenticator, Proxy
 from trimtab.console.notifications.delivery import Notifier
 from trimtab.console.notifications.endpoints import endpoints
-from trimtab.runtime.consuming import consume
-from trimtab.runtime.host import Host
-from trimtab.runtime.intake import Intake
-from trimtab.runtime.wiring import prepare
+from trimtab.ledger.engine import is_transient
 from trimtab.schemas.catalog import DECISIONS
-from trimtab.store.engine import is_transient
+from trimtab.service.connections import prepare
+from trimtab.service.consumer import consume
+from trimtab.service.dispatcher import Dispatcher
+from trimtab.service.host import Host
 
 _SHUTDOWN_SECONDS = 5
 
@@ -47,5 +47,7 @@ async def start(host: Host) -> None:
     notifier = Notifier(engine, targets, url)
     for endpoint in targets:
         host.spawn(notifier.deliver(endpoint, settings.tick_seconds))
-    intake = Intake(host, publisher, is_transient)
-    host.spawn(consume(host, intake, [DECISIONS], notifier.queue, batch_size=100), graceful=True)
+    dispatcher = Dispatcher(host, publisher, is_transient)
+    host.spawn(
+        consume(host, dispatcher, [DECISIONS], notifier.queue, batch_size=100), graceful=True
+    )

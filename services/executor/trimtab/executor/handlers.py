@@ -9,7 +9,7 @@ from typing import Any
 
 from trimtab.executor import prompt_agents
 from trimtab.llm import Models
-from trimtab.plugins import loading
+from trimtab.plugins import loader
 from trimtab.schemas.definition import Definition
 from trimtab.sdk import Agent, Run
 from trimtab.settings import Settings
@@ -21,7 +21,7 @@ def serves(definition: Definition, settings: Settings) -> bool:
     """An agent file may come from anyone, so only the operator's word lets it run or spend."""
     if definition.model_use.prompt:
         return any(fnmatchcase(definition.agent, name) for name in settings.prompt_agents)
-    return definition.entrypoint is not None and loading.allowed(definition.entrypoint, settings)
+    return definition.entrypoint is not None and loader.allowed(definition.entrypoint, settings)
 
 
 @contextlib.contextmanager
@@ -46,7 +46,7 @@ def open_entrypoint(
     If its module has an `Agent` of this name, that one is used, with the functions registered on
     it and the declaration that this code was written for.
     """
-    handler = loading.load(path, settings)
+    handler = loader.load(path, settings)
     for value in list(vars(sys.modules[path.partition(":")[0]]).values()):
         if isinstance(value, Agent) and value.name == definition.agent:
             yield value, handler

@@ -3,16 +3,16 @@
 from datetime import date
 from typing import Any
 
-from trimtab.bus.following import Mirror
+from trimtab.bus.follower import Mirror
 from trimtab.llm import MemoryAccount, ModelError, Models, Providers
 from trimtab.llm.models import SERVING
-from trimtab.llm.prompting import answer, variables
-from trimtab.runtime.host import Host
+from trimtab.llm.prompt_agent import answer, variables
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.models import UNANSWERED, Reply, Spending
 from trimtab.schemas.prompts import Message
 from trimtab.sdk import Run
 from trimtab.sdk._step import Step
+from trimtab.service.host import Host
 
 
 async def open_models(host: Host) -> Models:
@@ -34,7 +34,7 @@ async def handle(models: Models, definition: Definition, run: Run) -> Any:
     assert definition.model_use.prompt
     rendered = run.messages(definition.model_use.prompt, **variables(definition, run.input))
     prompt = [Message(**message) for message in rendered]
-    model = models.model(definition, purpose=SERVING, occasion=run.id)
+    model = models.model(definition, purpose=SERVING, trigger=run.id)
     with run.step(definition.model_key, type="model") as step:
         try:
             reply, output = await answer(model, definition, prompt, run.input)

@@ -11,19 +11,19 @@ from functools import partial
 from aiokafka.errors import KafkaConnectionError
 
 from trimtab.bus.backoff import delays
-from trimtab.bus.following import Mirror
+from trimtab.bus.follower import Mirror
 from trimtab.bus.publisher import Publisher, open_publisher
 from trimtab.executor.handlers import serves
 from trimtab.executor.prompt_agents import open_models
 from trimtab.executor.worker import work
 from trimtab.llm import Models
-from trimtab.plugins.loading import PluginError, StuckError, is_stuck
-from trimtab.runtime.backlogs import survey_lag
-from trimtab.runtime.host import Host
-from trimtab.runtime.intake import Intake
+from trimtab.plugins.loader import PluginError, StuckError, is_stuck
 from trimtab.schemas.catalog import TASKS
 from trimtab.schemas.definition import AgentRecord, Definition
 from trimtab.schemas.tasks import executor_group
+from trimtab.service.backlog import refresh_lag_metrics
+from trimtab.service.dispatcher import Dispatcher
+from trimtab.service.host import Host
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ async def _supervise(
 ) -> None:
     """A worker whose definition has changed finishes its tasks, and is then replaced."""
     workers: dict[str, _Worker] = {}
-    survey_lag(
+    refresh_lag_metrics(
         host, lambda: {executor_group(name): [TASKS.name.format(agent=name)] for name in workers}
     )
     while not host.stopping.is_set():
@@ -74,8 +74,11 @@ async def _supervise(
                     del workers[name]
         for name in wanted.keys() - workers.keys():
             log.info("Running the tasks of %s", name)
-            intake, retire = Intake(host, publisher, group=executor_group(name)), asyncio.Event()
-            working = partial(work, wanted[name], host.settings, models, intake, retire)
+            dispatcher, retire = (
+                Dispatcher(host, publisher, group=executor_group(name)),
+                asyncio.Event(),
+            )
+            working = partial(work, wanted[name], host.settings, models, dispatcher, retire)
             stuck = asyncio.Event()
             working = partial(_unless_stuck, host, working, name, retire, stuck)
             task = host.spawn(_once_importable(working, name, retire))

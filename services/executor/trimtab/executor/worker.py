@@ -7,15 +7,15 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from trimtab.bus import clients
 from trimtab.executor.handlers import open_handler
 from trimtab.executor.offsets import Offsets
-from trimtab.executor.running import Runner
+from trimtab.executor.runner import Runner
 from trimtab.llm import Models
-from trimtab.runtime import metrics
-from trimtab.runtime.consuming import commit
-from trimtab.runtime.intake import Intake
 from trimtab.schemas.catalog import TASKS
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.tasks import EvaluationTask, Task, executor_group
 from trimtab.sdk import Agent
+from trimtab.service import metrics
+from trimtab.service.consumer import commit
+from trimtab.service.dispatcher import Dispatcher
 from trimtab.settings import Settings
 
 _COMMIT_SECONDS = 0.5
@@ -25,7 +25,7 @@ async def work(
     definition: Definition,
     settings: Settings,
     models: Models,
-    intake: Intake,
+    dispatcher: Dispatcher,
     retire: asyncio.Event,
 ) -> None:
     """Run tasks until `retire` is set. A task's offset is committed once Kafka has its run."""
@@ -37,18 +37,23 @@ async def work(
         runner = Runner(agent, handler, definition.execution)
         async with clients.consumer(settings, group=executor_group(definition.agent)) as consumer:
             consumer.subscribe([settings.prefix + topic])
-            worker = _Worker(agent, runner, consumer, intake, definition.execution.concurrency)
+            worker = _Worker(agent, runner, consumer, dispatcher, definition.execution.concurrency)
             await worker.run(retire)
 
 
 class _Worker:
     def __init__(
-        self, agent: Agent, runner: Runner, consumer: AIOKafkaConsumer, intake: Intake, slots: int
+        self,
+        agent: Agent,
+        runner: Runner,
+        consumer: AIOKafkaConsumer,
+        dispatcher: Dispatcher,
+        slots: int,
     ) -> None:
         self._agent = agent
         self._runner = runner
         self._consumer = consumer
-        self._intake = intake
+        self._dispatcher = dispatcher
         self._size = slots
         self._slots = asyncio.Semaphore(slots)
         self._offsets = Offsets[TopicPartition]()
@@ -74,10 +79,10 @@ class _Worker:
     ) -> list[asyncio.Task[None]]:
         """Start the record's runs as slots come free, so one slow run holds up no other."""
         started = []
-        for _, task in await self._intake.read([(TASKS, record)]):
+        for _, task in await self._dispatcher.read([(TASKS, record)]):
             assert isinstance(task, Task | EvaluationTask)
             if task.agent != self._agent.name:
-                await self._intake.refuse(record, f'the task is for the agent "{task.agent}"')
+                await self._dispatcher.refuse(record, f'the task is for the agent "{task.agent}"')
                 continue
             for start in self._runner.starts(task):
                 await self._slots.acquire()

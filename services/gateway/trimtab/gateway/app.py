@@ -14,9 +14,9 @@ from trimtab.gateway import openapi
 from trimtab.gateway.otlp import wire
 from trimtab.gateway.refusals import RefusedError, unavailable
 from trimtab.gateway.routes import Gateway
-from trimtab.runtime import metrics
-from trimtab.runtime.openapi import PROBLEM
-from trimtab.store.engine import is_transient
+from trimtab.ledger.engine import is_transient
+from trimtab.service import metrics
+from trimtab.service.openapi import PROBLEM
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from http import HTTPStatus
 
 from sqlalchemy.ext.asyncio import AsyncEngine
 
-from trimtab.control import tokens
-from trimtab.control.errors import UnknownError
+from trimtab.auth import tokens
+from trimtab.errors import UnknownError
 from trimtab.gateway.refusals import RefusedError
+from trimtab.privacy.capture import Recorded, screened
 from trimtab.schemas.definition import AgentRecord, Privacy
 from trimtab.schemas.hashing import digest
-from trimtab.strategies.privacy import Recorded, screened
 
 _REMEMBER_SECONDS = 5
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import msgspec
 
+from trimtab.gateway.assignments import Assignment
 from trimtab.gateway.otlp import wire
 from trimtab.gateway.reports import FeedbackReport, RunReport
 from trimtab.gateway.routes import LONGEST_POLL
-from trimtab.gateway.serving import Assignment
-from trimtab.runtime.openapi import PROBLEM, Document, Json
 from trimtab.schemas.versions import Serving
+from trimtab.service.openapi import PROBLEM, Document, Json
 
 
 class Problem(msgspec.Struct, frozen=True, kw_only=True):

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, structs
 
+from trimtab.bus.chunks import pack
 from trimtab.bus.clocks import check_times
-from trimtab.bus.packing import pack
 from trimtab.gateway.bodies import parse_json
 from trimtab.gateway.callers import Caller
 from trimtab.gateway.refusals import invalid, too_large

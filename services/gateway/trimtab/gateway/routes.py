@@ -16,8 +16,9 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
 from trimtab.bus.codec import EventError, Message, encode
-from trimtab.bus.cutting import key
-from trimtab.gateway import reports, serving
+from trimtab.bus.truncation import key
+from trimtab.gateway import assignments, reports
+from trimtab.gateway.assignments import Servings
 from trimtab.gateway.bodies import Bodies
 from trimtab.gateway.callers import Caller
 from trimtab.gateway.otlp import wire
@@ -26,11 +27,10 @@ from trimtab.gateway.otlp.export import Export
 from trimtab.gateway.otlp.traces import from_traces
 from trimtab.gateway.quotas import OVERHEAD_BYTES, Quotas
 from trimtab.gateway.refusals import RefusedError, invalid, too_large, unavailable, unsupported
-from trimtab.gateway.serving import Servings
-from trimtab.runtime import metrics
 from trimtab.schemas.catalog import Event
 from trimtab.schemas.hashing import digest
 from trimtab.schemas.versions import Serving
+from trimtab.service import metrics
 
 LONGEST_POLL = 55
 """Seconds, less than proxies usually allow."""
@@ -97,7 +97,7 @@ class Gateway:
     async def show_assignment(self, request: web.Request) -> web.Response:
         if not (unit := key(request.query.get("unit", ""))):
             raise invalid("Give a `unit`: a customer, a conversation, or else the run's own id.")
-        return await self._poll(request, lambda r: serving.assign(r, unit, _tenant(request)))
+        return await self._poll(request, lambda r: assignments.assign(r, unit, _tenant(request)))
 
     async def _caller(self, request: web.Request) -> Caller:
         return await self.identify(request.headers.get("Authorization", ""))
@@ -136,7 +136,7 @@ class Gateway:
         deadline = asyncio.get_running_loop().time() + seconds
 
         def current() -> Serving:
-            if record := serving.find(self.servings.records, agent, strategy, _tenant(request)):
+            if record := assignments.find(self.servings.records, agent, strategy, _tenant(request)):
                 return record
             message = f'"{agent}" serves no strategy "{strategy[:100]}". Has its file been applied?'
             raise RefusedError(HTTPStatus.NOT_FOUND, message)

@@ -2,19 +2,19 @@
 
 from aiohttp import web
 
-from trimtab.bus.following import Follower, Mirror
+from trimtab.bus.follower import Follower, Mirror
 from trimtab.bus.publisher import open_publisher
 from trimtab.gateway.app import build
+from trimtab.gateway.assignments import Servings
 from trimtab.gateway.bodies import Bodies
 from trimtab.gateway.callers import Callers
 from trimtab.gateway.quotas import Quotas
 from trimtab.gateway.routes import Gateway
-from trimtab.gateway.serving import Servings
-from trimtab.runtime.host import Host
-from trimtab.runtime.wiring import prepare
 from trimtab.schemas import limits
 from trimtab.schemas.definition import AgentRecord
 from trimtab.schemas.versions import Serving
+from trimtab.service.connections import prepare
+from trimtab.service.host import Host
 
 _SHUTDOWN_SECONDS = 8
 

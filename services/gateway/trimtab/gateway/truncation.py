@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from msgspec import structs
 
-from trimtab.bus.cutting import Cutter
+from trimtab.bus.truncation import Cutter
 from trimtab.schemas.limits import PAYLOAD_BYTES, RUN_TEXT_BYTES, STEP_TEXT_BYTES, STEP_VALUE_BYTES
 from trimtab.schemas.runs import Feedback, Run, Step
 

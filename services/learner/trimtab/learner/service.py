@@ -11,57 +11,63 @@ import faust
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.bus.dead_letters import Record
-from trimtab.learner import drifting, forgetting, readings, schedules, windows
+from trimtab.learner import retention, snapshots, tables
+from trimtab.learner.batches import in_lists
 from trimtab.learner.credentials import broker_credentials
+from trimtab.learner.drift import detection
 from trimtab.learner.failures.recounts import Recounts
-from trimtab.learner.gathering import in_lists
-from trimtab.learner.lesson_queue import LessonQueue
-from trimtab.learner.lessons import Lessons
-from trimtab.learner.skills.rounds import Rounds
+from trimtab.learner.lessons import schedules
+from trimtab.learner.lessons.queue import LessonQueue
+from trimtab.learner.lessons.runner import Lessons
+from trimtab.learner.mining.miner import Miner
+from trimtab.learner.tables import inbox, outbox
+from trimtab.learner.windows import repository
+from trimtab.ledger import erasures, mailbox
 from trimtab.llm import LedgerAccount, Models, Providers
-from trimtab.runtime import metrics
-from trimtab.runtime.backlogs import survey_lag
-from trimtab.runtime.host import Host
-from trimtab.runtime.surveys import survey_ledger
-from trimtab.runtime.wiring import Wiring, connect
+from trimtab.llm.tables import LEARNER
+from trimtab.promoter.queries import agents
+from trimtab.runstore import runs as stored
 from trimtab.schemas.catalog import DECISIONS, SCORES, Event, Topic
 from trimtab.schemas.decisions import Decision
 from trimtab.schemas.scores import ScoreBatch
-from trimtab.store import agents, erasures, mailbox
-from trimtab.store import runs as stored
-from trimtab.store.tables import learner as tables
-from trimtab.store.tables.learner import inbox, outbox
+from trimtab.service import metrics
+from trimtab.service.backlog import refresh_lag_metrics
+from trimtab.service.connections import Connections, connect
+from trimtab.service.host import Host
+from trimtab.service.metric_refresh import refresh_ledger_metrics
 
 _SCORE_BYTES_AT_ONCE = 500_000
 _LOOKS_PER_WINDOW = 6  # A look for drift costs a query for each series, and needs a new window.
 
 
 async def start(host: Host) -> None:
-    wiring = await connect(host, outbox)
-    learner = _Learner(wiring)
-    app = _app(wiring, learner)
+    connections = await connect(host, outbox)
+    learner = _Learner(connections)
+    app = _app(connections, learner)
     await host.enter(_running(app))
     host.spawn(_end_with(app))
     host.spawn(learner.recounts.run())
     providers = await host.enter(Providers(host.settings))
-    models = Models(providers, LedgerAccount(wiring.engine, tables.models))
-    host.every(host.settings.tick_seconds, LessonQueue(wiring, Lessons(wiring, models).give).fill)
+    models = Models(providers, LedgerAccount(connections.engine, LEARNER))
+    host.every(
+        host.settings.tick_seconds, LessonQueue(connections, Lessons(connections, models).give).fill
+    )
     per_window = host.settings.window_seconds / _LOOKS_PER_WINDOW
     host.every(max(host.settings.tick_seconds, per_window), learner.detect_drift)
     host.every(host.settings.tick_seconds, learner.erase)
-    wiring.retain(forgetting.sweep)
-    host.every(host.settings.tick_seconds, Rounds(wiring, models).make)
-    survey_ledger(host, wiring.engine, "drift", readings.of_drift)
-    survey_ledger(host, wiring.engine, "skills", readings.of_skills)
-    survey_lag(host, lambda: {host.name: (SCORES.name, DECISIONS.name)})
+    connections.retain(retention.sweep)
+    host.every(host.settings.tick_seconds, Miner(connections, models).make)
+    refresh_ledger_metrics(host, connections.engine, "drift", snapshots.of_drift)
+    refresh_ledger_metrics(host, connections.engine, "skills", snapshots.of_skills)
+    refresh_lag_metrics(host, lambda: {host.name: (SCORES.name, DECISIONS.name)})
     host.ready = True
 
 
 class _Learner:
-    def __init__(self, wiring: Wiring) -> None:
-        self._wiring = wiring
-        self._settings = wiring.host.settings
-        self.recounts = Recounts(wiring)
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
+        self._settings = connections.host.settings
+        self.recounts = Recounts(connections)
         self._behind_until = time.monotonic() + self._settings.settle_seconds
 
     def saw(self, published_at: float) -> None:
@@ -70,21 +76,21 @@ class _Learner:
             self._behind_until = time.monotonic() + self._settings.settle_seconds
 
     async def apply(self, events: Sequence[Event]) -> None:
-        async with self._wiring.engine.begin() as connection:
-            events = await forgetting.unexpired(connection, events)
+        async with self._connections.engine.begin() as connection:
+            events = await retention.unexpired(connection, events)
             batches = [event for event in events if isinstance(event, ScoreBatch)]
-            await windows.apply(connection, batches, self._settings.window_seconds)
+            await repository.apply(connection, batches, self._settings.window_seconds)
             for event in events:
                 if isinstance(event, Decision):
                     await self._follow(connection, event)
         self.recounts.ask(batches)
 
     async def erase(self) -> None:
-        await forgetting.erase(self._wiring.engine)
+        await retention.erase(self._connections.engine)
 
     async def _follow(self, connection: AsyncConnection, decision: Decision) -> None:
         if decision.kind == "drift_accepted" and decision.drift:
-            await drifting.accept(connection, decision.drift)
+            await detection.accept(connection, decision.drift)
         elif decision.erasure:
             await erasures.note(connection, tables.erasures, decision.erasure)
         elif decision.kind == "learn_requested" and decision.agent:
@@ -96,13 +102,13 @@ class _Learner:
 
     async def detect_drift(self) -> None:
         settings = self._settings
-        async with self._wiring.relay.transaction() as connection:
+        async with self._connections.relay.transaction() as connection:
             if time.monotonic() >= self._behind_until:
                 width = timedelta(seconds=settings.window_seconds)
                 delay = width + timedelta(seconds=settings.settle_seconds)
                 closed_by = await stored.watermark(connection) - delay
-                definitions, now = self._wiring.definitions(), datetime.now(UTC)
-                await drifting.detect(
+                definitions, now = self._connections.definitions(), datetime.now(UTC)
+                await detection.detect(
                     connection, definitions, width=width, closed_by=closed_by, now=now
                 )
 
@@ -112,8 +118,8 @@ class _App(faust.App):
         """Faust would close its connections here, before its last commit and its leaving."""
 
 
-def _app(wiring: Wiring, learner: _Learner) -> faust.App:
-    settings = wiring.host.settings
+def _app(connections: Connections, learner: _Learner) -> faust.App:
+    settings = connections.host.settings
     app = _App(
         f"{settings.prefix}learner",
         broker=[f"kafka://{server.strip()}" for server in settings.kafka.split(",")],
@@ -136,14 +142,14 @@ def _app(wiring: Wiring, learner: _Learner) -> faust.App:
         name = settings.prefix + topic.name
 
         async def consume(stream: faust.StreamT[Any]) -> None:
-            # Faust commits past an event whose handler raises or is cancelled. So `intake` raises
-            # nothing, and an event is acknowledged only here, after its transaction.
+            # Faust commits past an event whose handler raises or is cancelled. So the dispatcher
+            # raises nothing, and an event is acknowledged only after its transaction.
             unacknowledged = cast("faust.Stream[Any]", stream).noack()
 
             async def apply(events: list[faust.EventT[Any]]) -> None:
                 learner.saw(min(event.message.timestamp for event in events))
                 records = [(topic, cast(Record, event.message)) for event in events]
-                await wiring.intake.apply(records, learner.apply)
+                await connections.dispatcher.apply(records, learner.apply)
                 for event in events:
                     await unacknowledged.ack(event)
                 metrics.EVENTS.labels(name).inc(len(events))

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import cast
 
-from trimtab.bus.following import Mirror
+from trimtab.bus.follower import Mirror
 from trimtab.bus.topics import TopicError, ensure_topics
-from trimtab.promoter import forgetting, readings
-from trimtab.promoter.advancing import advance_agent, busy_agents
-from trimtab.promoter.core.turn import Occasion
-from trimtab.promoter.handling import Request, handle, new_id
-from trimtab.promoter.ledger import Ledger
-from trimtab.promoter.repair import Repair
-from trimtab.runtime.consuming import consume
-from trimtab.runtime.host import Host
-from trimtab.runtime.surveys import survey_ledger
-from trimtab.runtime.wiring import connect
+from trimtab.promoter import retention, snapshots
+from trimtab.promoter.advance import advance_agent, busy_agents
+from trimtab.promoter.commands.dispatch import Request, handle, new_id
+from trimtab.promoter.domain.strategy_state import Trigger
+from trimtab.promoter.queries import agents
+from trimtab.promoter.repository.repair import Repair
+from trimtab.promoter.repository.state import Ledger
+from trimtab.promoter.tables import outbox
 from trimtab.schemas.catalog import COMMANDS, PROPOSALS, Event
 from trimtab.schemas.commands import Apply
 from trimtab.schemas.versions import Serving
-from trimtab.store import agents
-from trimtab.store.tables.promoter import outbox
+from trimtab.service.connections import connect
+from trimtab.service.consumer import consume
+from trimtab.service.host import Host
+from trimtab.service.metric_refresh import refresh_ledger_metrics
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ _TICKS_PER_REPAIR = 5
 
 async def start(host: Host) -> None:
     settings = host.settings
-    wiring = await connect(host, outbox)
+    connections = await connect(host, outbox)
     settle = timedelta(seconds=settings.settle_seconds)
 
     async def create_tasks_topics(*names: str) -> str | None:
@@ -47,25 +47,23 @@ async def start(host: Host) -> None:
             obstacle = None
             if isinstance(event, Apply) and event.definition.executable:
                 obstacle = await create_tasks_topics(event.agent)
-            async with wiring.relay.transaction() as connection:
+            async with connections.relay.transaction() as connection:
                 await handle(connection, cast(Request, event), datetime.now(UTC), obstacle)
 
     async def advance() -> bool:
-        async with wiring.engine.connect() as connection:
+        async with connections.engine.connect() as connection:
             names = await busy_agents(connection)
         more = False
         for name in names:
             try:
-                async with wiring.relay.transaction() as connection:
-                    ledger = await Ledger.open(
-                        connection, Occasion(datetime.now(UTC), new_id), name
-                    )
+                async with connections.relay.transaction() as connection:
+                    ledger = await Ledger.open(connection, Trigger(datetime.now(UTC), new_id), name)
                     more |= await advance_agent(ledger, name, settle)
             except Exception:  # One agent's trouble must not stop another's rollback.
                 log.exception("The proposals of %s could not be advanced", name)
         return more
 
-    async with wiring.engine.connect() as connection:
+    async with connections.engine.connect() as connection:
         known = [state.definition for state in await agents.agents(connection)]
     await create_tasks_topics(*(definition.agent for definition in known if definition.executable))
 
@@ -73,12 +71,12 @@ async def start(host: Host) -> None:
     host.spawn(versions.run())
     await versions.ready.wait()
     # Before any new decision, which could reuse an epoch of a ledger that has been restored.
-    repair = Repair(wiring, versions)
+    repair = Repair(connections, versions)
     await repair.check()
 
     host.every(_TICKS_PER_REPAIR * settings.tick_seconds, repair.check)
     host.every(settings.tick_seconds, advance)
-    wiring.retain(forgetting.sweep)
-    survey_ledger(host, wiring.engine, "promotions", readings.read)
+    connections.retain(retention.sweep)
+    refresh_ledger_metrics(host, connections.engine, "promotions", snapshots.read)
     topics = COMMANDS, PROPOSALS
-    host.spawn(consume(host, wiring.intake, topics, decide, batch_size=20), graceful=True)
+    host.spawn(consume(host, connections.dispatcher, topics, decide, batch_size=20), graceful=True)

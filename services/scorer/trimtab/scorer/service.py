@@ -4,63 +4,74 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from trimtab.llm import LedgerAccount, Models, Providers
-from trimtab.runtime.consuming import consume
-from trimtab.runtime.host import Host
-from trimtab.runtime.surveys import survey_ledger
-from trimtab.runtime.wiring import connect
+from trimtab.llm.tables import SCORER
 from trimtab.schemas.catalog import DECISIONS, FEEDBACK, RUNS, TRACES, Event
-from trimtab.scorer import erasing, instances, readings, retention, spans
-from trimtab.scorer.due_jobs import DueJobs
-from trimtab.scorer.lanes import Lanes
-from trimtab.scorer.recording import Recording
-from trimtab.scorer.spending import Reporter
-from trimtab.scorer.watermarks import Watermarks
-from trimtab.store.tables.scorer import models, outbox
+from trimtab.scorer import snapshots
+from trimtab.scorer.ingest import instances, spans
+from trimtab.scorer.ingest.batch import Batch
+from trimtab.scorer.ingest.spending import Reporter
+from trimtab.scorer.maturity.due_jobs import DueJobs
+from trimtab.scorer.maturity.watermarks import Watermarks
+from trimtab.scorer.retention import erasure, expiry
+from trimtab.scorer.scoring.worker_pools import WorkerPools
+from trimtab.scorer.tables import outbox
+from trimtab.service.connections import connect
+from trimtab.service.consumer import consume
+from trimtab.service.host import Host
+from trimtab.service.metric_refresh import refresh_ledger_metrics
 
 _POLL = 8000
 _HOUR = 3600
 
 
 async def start(host: Host) -> None:
-    wiring = await connect(host, outbox)
+    connections = await connect(host, outbox)
     tick = host.settings.tick_seconds
     settle = timedelta(seconds=host.settings.settle_seconds)
 
     async def record(events: Sequence[Event]) -> None:
-        async with wiring.relay.transaction() as connection:
-            recording = Recording(connection, wiring.definitions(), datetime.now(UTC))
-            events = await erasing.admit(connection, await retention.unexpired(connection, events))
-            await recording.apply(events)
+        async with connections.relay.transaction() as connection:
+            batch = Batch(connection, connections.definitions(), datetime.now(UTC))
+            events = await erasure.admit(connection, await expiry.unexpired(connection, events))
+            await batch.apply(events)
             await spans.hold(connection, events, datetime.now(UTC), settle)
-            late = await erasing.erase_latecomers(connection, events)
-        recording.news.count(wiring.definitions())
-        await erasing.erase_again(wiring.engine, late)
+            late = await erasure.erase_latecomers(connection, events)
+        batch.counts.count(connections.definitions())
+        await erasure.erase_again(connections.engine, late)
 
     async def assemble() -> bool:
-        async with wiring.relay.transaction() as connection:
-            return await spans.release(connection, wiring.definitions(), settle)
+        async with connections.relay.transaction() as connection:
+            return await spans.release(connection, connections.definitions(), settle)
 
     async def erase() -> bool:
-        return await erasing.proceed(wiring.engine)
+        return await erasure.proceed(connections.engine)
 
     async def forget_instances() -> None:
-        await instances.forget_silent(wiring.engine)
+        await instances.forget_silent(connections.engine)
 
-    survey_ledger(host, wiring.engine, "scores", readings.of_scores)
-    survey_ledger(host, wiring.engine, "instances", readings.of_instances)
+    refresh_ledger_metrics(host, connections.engine, "scores", snapshots.of_scores)
+    refresh_ledger_metrics(host, connections.engine, "instances", snapshots.of_instances)
     host.every(_HOUR, forget_instances)
-    host.every(tick, DueJobs(wiring).run)
+    host.every(tick, DueJobs(connections).run)
     host.every(tick, assemble)
     host.every(tick, erase)
-    wiring.retain(retention.sweep)
+    connections.retain(expiry.sweep)
     providers = await host.enter(Providers(host.settings))
-    host.every(tick, Lanes(wiring, Models(providers, LedgerAccount(wiring.engine, models))).open)
-    host.every(tick, Reporter(wiring).report)
-    watermarks = Watermarks(wiring.engine, tick / 2)
+    host.every(
+        tick,
+        WorkerPools(connections, Models(providers, LedgerAccount(connections.engine, SCORER))).open,
+    )
+    host.every(tick, Reporter(connections).report)
+    watermarks = Watermarks(connections.engine, tick / 2)
     topics = RUNS, TRACES, FEEDBACK, DECISIONS
     host.spawn(
         consume(
-            host, wiring.intake, topics, record, batch_size=_POLL, after_poll=watermarks.advance
+            host,
+            connections.dispatcher,
+            topics,
+            record,
+            batch_size=_POLL,
+            after_poll=watermarks.advance,
         ),
         graceful=True,
     )

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from trimtab.llm.providers.protocol import Provider, Request, UnansweredError
-from trimtab.plugins.asking import ModelError
+from trimtab.plugins.model import ModelError
 from trimtab.schemas.models import Reply
 from trimtab.settings import ModelProvider, Settings, extras
 from trimtab.settings.providers import DEFAULT

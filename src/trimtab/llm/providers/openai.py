@@ -12,7 +12,7 @@ from openai.types.chat import ChatCompletion
 from trimtab.bus.scrub import scrub_text
 from trimtab.llm.providers import protocol
 from trimtab.llm.providers.protocol import Provider, Request
-from trimtab.llm.quoting import estimate_tokens
+from trimtab.llm.quotes import estimate_tokens
 from trimtab.llm.schemas import strict
 from trimtab.schemas.models import Reply
 from trimtab.schemas.runs import Usage

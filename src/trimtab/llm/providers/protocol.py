@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from trimtab.bus.scrub import scrub_text
-from trimtab.plugins.asking import ModelError
+from trimtab.plugins.model import ModelError
 from trimtab.schemas.models import Reply
 from trimtab.schemas.prompts import Message
 from trimtab.settings import ModelProvider

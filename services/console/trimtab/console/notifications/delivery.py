@@ -16,12 +16,12 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 
 from trimtab.console.notifications.endpoints import Endpoint, name_of
 from trimtab.console.notifications.messages import NEWS, notification
-from trimtab.runtime import metrics
+from trimtab.console.tables import deliveries
+from trimtab.ledger.columns import insert_many
+from trimtab.promoter.queries import proposals
 from trimtab.schemas.catalog import Event
 from trimtab.schemas.decisions import Decision
-from trimtab.store import proposals
-from trimtab.store.columns import insert_many
-from trimtab.store.tables.console import deliveries
+from trimtab.service import metrics
 
 log = logging.getLogger(__name__)
 

@@ -6,14 +6,14 @@ from typing import Literal
 from msgspec import Struct
 
 from trimtab.console import links
-from trimtab.control.reviews import escalations
+from trimtab.operations.reports.reviews import escalations
 from trimtab.schemas.decisions import Decision, DecisionKind
 from trimtab.schemas.proposals import Phase, Proposal
 from trimtab.schemas.runs import version_key
 
-News = Literal["waiting", "promotion", "rollback", "drift", "escalation"]
+BatchCounts = Literal["waiting", "promotion", "rollback", "drift", "escalation"]
 
-NEWS: dict[DecisionKind, News] = {
+NEWS: dict[DecisionKind, BatchCounts] = {
     "held": "waiting",
     "canary_ended": "waiting",
     "share_requested": "waiting",
@@ -22,7 +22,7 @@ NEWS: dict[DecisionKind, News] = {
     "drift_started": "drift",
     "escalated": "escalation",
 }
-_TITLES: dict[News, str] = {
+_TITLES: dict[BatchCounts, str] = {
     "waiting": "{subject} v{version} waits for a person",
     "promotion": "{subject} now serves v{version}",
     "rollback": "{subject} was rolled back to v{version}",
@@ -34,7 +34,7 @@ _TITLES: dict[News, str] = {
 class Notification(Struct, frozen=True, kw_only=True):
     """The body of a webhook."""
 
-    type: News
+    type: BatchCounts
     timestamp: datetime
     title: str
     text: str

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 from trimtab.console.pages import charts
 from trimtab.console.pages.visit import Context, Page, Visit
-from trimtab.control.operation import PAGE_SIZE
-from trimtab.control.operations import agents, audit, skills, versions
-from trimtab.control.views import Answer, Scores
+from trimtab.operations.catalog import agents, audit, skills, versions
+from trimtab.operations.operation import PAGE_SIZE
+from trimtab.operations.reports.views import Answer, Scores
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import SHARED
 
@@ -27,7 +27,7 @@ async def _show(visit: Visit) -> Context:
     marked = await visit.call(
         audit.list_decisions, agent=agent, kind=list(charts.MARKS), limit=PAGE_SIZE
     )
-    sees_skills = definition.skills and visit.desk.grant.scope.has_tenant(SHARED)
+    sees_skills = definition.skills and visit.local.grant.scope.has_tenant(SHARED)
     tenants = sorted({strategy.tenant for strategy in view.strategies})
     tenant = visit.query.get("tenant", min(tenants, default=SHARED))
     return {

@@ -7,8 +7,8 @@ from aiohttp import web
 
 from trimtab.console import export
 from trimtab.console.pages.visit import Context, Page, Visit
-from trimtab.control.errors import ControlError
-from trimtab.control.operations import agents, audit
+from trimtab.errors import OperationError
+from trimtab.operations.catalog import agents, audit
 
 
 async def _show(visit: Visit) -> Context:
@@ -20,7 +20,7 @@ async def _show(visit: Visit) -> Context:
 
 
 async def _export(visit: Visit) -> web.Response:
-    return await export.decisions(visit.desk, audit.list_decisions.parse(_filters(visit)))
+    return await export.decisions(visit.local, audit.list_decisions.parse(_filters(visit)))
 
 
 def _filters(visit: Visit) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def _midnight(visit: Visit, name: str, days_later: int) -> str | None:
     try:
         day = date.fromisoformat(visit.query[name]) + timedelta(days=days_later)
     except (ValueError, OverflowError):
-        raise ControlError(f'"{name}" must be a date such as 2026-03-31.') from None
+        raise OperationError(f'"{name}" must be a date such as 2026-03-31.') from None
     return datetime.combine(day, time(), UTC).isoformat()
 
 

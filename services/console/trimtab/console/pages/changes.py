@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from trimtab.strategies.alignment import matches
-from trimtab.strategies.diff import Line
+from trimtab.content.alignment import matches
+from trimtab.kinds.diff import Line
 
 _TOKEN = re.compile(r"\{\{\w+\}\}|\w+|\s+|.")
 _CONTEXT_LINES = 3

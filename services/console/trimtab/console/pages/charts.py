@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from trimtab.evidence import budget
+from trimtab.learner.queries.history import Point
+from trimtab.promoter.records import Look
 from trimtab.schemas.decisions import Decision, DecisionKind
 from trimtab.schemas.evidence import Contrast, Evidence
-from trimtab.store.history import Point
-from trimtab.store.records import Look
 
 MARKS: dict[DecisionKind, str] = {
     "activated": "good",

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 from aiohttp import web
 
 from trimtab.console.arguments import read_body, read_json
-from trimtab.control.errors import ControlError, ForbiddenError
+from trimtab.errors import ForbiddenError, OperationError
 from trimtab.schemas import limits
 
 CSRF_COOKIE = "trimtab_csrf"
@@ -21,7 +21,7 @@ async def read(request: web.Request, limit: int = limits.REQUEST_BYTES) -> dict[
         try:
             pairs = parse_qsl((await read_body(request, limit)).decode(), max_num_fields=_FIELDS)
         except ValueError:
-            raise ControlError("The form cannot be read.") from None
+            raise OperationError("The form cannot be read.") from None
         form = {name: value.replace("\r\n", "\n") for name, value in pairs if value.strip()}
         if hmac.compare_digest(form.get("csrf", "").encode(), expected.encode()):
             return form
@@ -31,5 +31,5 @@ async def read(request: web.Request, limit: int = limits.REQUEST_BYTES) -> dict[
 def json_or_text(typed: str | None) -> Any:
     try:
         return None if typed is None else read_json(typed.encode(), "It")
-    except ControlError:
+    except OperationError:
         return typed

@@ -1,8 +1,8 @@
 """What waits for a person, across agents."""
 
 from trimtab.console.pages.visit import Context, Page, Visit
-from trimtab.control.operations import agents, audit, proposals, skills
-from trimtab.control.views import Answer
+from trimtab.operations.catalog import agents, audit, proposals, skills
+from trimtab.operations.reports.views import Answer
 
 
 async def _show(visit: Visit) -> Context:

@@ -9,9 +9,9 @@ from trimtab.console.arguments import read_json
 from trimtab.console.links import link
 from trimtab.console.pages import changes, charts
 from trimtab.console.pages.visit import Context, Page, Visit, see_other
-from trimtab.control.errors import ControlError
-from trimtab.control.operations import agents, promotions, proposals
-from trimtab.control.views import Answer
+from trimtab.errors import OperationError
+from trimtab.operations.catalog import agents, promotions, proposals
+from trimtab.operations.reports.views import Answer
 
 _VARIABLE = "variable."
 
@@ -39,7 +39,7 @@ async def _show(visit: Visit) -> Context:
 
 async def _approve(then: str, visit: Visit) -> Answer:
     if "seal" not in visit.form:
-        raise ControlError("The form has no seal. Reload the page, and try again.")
+        raise OperationError("The form has no seal. Reload the page, and try again.")
     typed = visit.typed("seal", "reason", "override")
     return await visit.call(promotions.approve, **visit.place, **typed, then=then)
 
@@ -50,7 +50,7 @@ async def _activate(visit: Visit) -> Answer:
 
 async def _reject(visit: Visit) -> Answer:
     if "reason" not in visit.form:
-        raise ControlError("Give a reason for the rejection. Learners read it.")
+        raise OperationError("Give a reason for the rejection. Learners read it.")
     return await visit.call(promotions.reject, **visit.place, **visit.typed("reason"))
 
 

@@ -6,10 +6,10 @@ from trimtab.console import failures
 from trimtab.console.links import link
 from trimtab.console.pages.forms import json_or_text
 from trimtab.console.pages.visit import Context, Page, Visit, see_other
-from trimtab.control.errors import ControlError, NotFoundError
-from trimtab.control.operations import agents, runs
-from trimtab.control.views import Answer
-from trimtab.store.paging import Page as Found
+from trimtab.errors import NotFoundError, OperationError
+from trimtab.ledger.pagination import Page as Found
+from trimtab.operations.catalog import agents, runs
+from trimtab.operations.reports.views import Answer
 
 _FILTERS = "agent", "tenant", "status", "evaluations", "version", "min_score", "max_score", "cursor"
 _ROWS = 30
@@ -30,7 +30,7 @@ async def _show_all(visit: Visit) -> Context:
     context: Context = {"agents": known, "definition": definition, "filters": filters}
     try:
         return context | {"runs": await visit.call(runs.list_runs, **filters, limit=_ROWS)}
-    except ControlError as error:
+    except OperationError as error:
         return context | {"runs": Found([]), "problem": failures.explain(error)}
 
 
@@ -47,13 +47,13 @@ async def _show(visit: Visit) -> Context:
 async def _feedback(visit: Visit) -> web.Response:
     run = await visit.call(runs.show_run, **visit.place, **visit.asked("agent"))
     if not visit.form.keys() >= {"name", "value"}:
-        raise ControlError("Feedback needs a name and a value.")
+        raise OperationError("Feedback needs a name and a value.")
     await visit.call(
         runs.give_feedback,
         run=run.id,
         agent=run.agent,
         value=json_or_text(visit.form["value"]),
-        author=visit.desk.grant.name,
+        author=visit.local.grant.name,
         **visit.typed("name", "comment"),
     )
     return see_other(link("runs", run.id, agent=run.agent, sent="feedback"))

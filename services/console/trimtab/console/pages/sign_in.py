@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 from aiohttp import web
 
+from trimtab.auth import tokens
 from trimtab.console.arguments import route
 from trimtab.console.authentication import SESSION_COOKIE, Authenticator
 from trimtab.console.pages import forms
 from trimtab.console.pages.visit import respond, see_other
-from trimtab.control import tokens
 
 _FORM_BYTES = 16 * 1024
 _ON_THIS_SITE = re.compile(r"/(?![/\\])[!-~]*")

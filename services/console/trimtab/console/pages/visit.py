@@ -8,15 +8,15 @@ from typing import Any
 
 from aiohttp import web
 
+from trimtab.auth.grants import Grant
 from trimtab.console import arguments, failures
 from trimtab.console.authentication import SESSION_COOKIE, Authenticator
-from trimtab.console.pages import forms, rendering
-from trimtab.control.access import Grant
-from trimtab.control.desk import Desk
-from trimtab.control.errors import ControlError
-from trimtab.control.operation import Operation, T
-from trimtab.control.operations import audit
-from trimtab.control.views import Answer, ProblemDetails
+from trimtab.console.pages import forms, renderer
+from trimtab.errors import OperationError
+from trimtab.operations.catalog import audit
+from trimtab.operations.local import LocalOperations
+from trimtab.operations.operation import Operation, T
+from trimtab.operations.reports.views import Answer, ProblemDetails
 from trimtab.schemas.hashing import digest
 
 Context = dict[str, Any]
@@ -31,14 +31,14 @@ class Visit:
     `place` has the path's parameters. A blank field is in neither `query` nor `form`.
     """
 
-    desk: Desk
+    local: LocalOperations
     place: dict[str, str]
     query: dict[str, str]
     form: dict[str, str]
 
     async def call(self, operation: Operation[..., T], **given: Any) -> T:
         """With arguments as a browser sends them: text, whatever their type."""
-        return await self.desk.call(operation, **operation.parse(given, strict=False))
+        return await self.local.call(operation, **operation.parse(given, strict=False))
 
     def asked(self, *names: str) -> dict[str, str]:
         return {name: self.query[name] for name in names if name in self.query}
@@ -66,8 +66,8 @@ class Page:
             form = await forms.read(request) if request.method == "POST" else {}
             query = {name: value for name, value in request.query.items() if value.strip()}
             # Each rendering has its own nonce, so only a form that is sent twice has the same key.
-            desk = auth.desk(grant, key=digest([_path(request), form]) if form else None)
-            visit = Visit(desk, arguments.from_path(request), query, form)
+            local = auth.local(grant, key=digest([_path(request), form]) if form else None)
+            visit = Visit(local, arguments.from_path(request), query, form)
             return await self._serve(request, visit)
 
         methods = ["GET", "POST"] if self.actions else ["GET"]
@@ -88,16 +88,16 @@ class Page:
         """After a failure the page is shown again, with the reason and all that was typed."""
         action = self.actions.get(visit.form.get("action", ""))
         if action is None:
-            raise ControlError("This page has no such action.")
+            raise OperationError("This page has no such action.")
         try:
             outcome = await action(visit)
-        except ControlError as error:
+        except OperationError as error:
             return {"problem": failures.explain(error)}
         if not isinstance(outcome, Answer):
             return outcome
         if not outcome.ok:
             return {"problem": failures.refusal(outcome)}
-        done = rendering.query_string(visit.query | {"done": outcome.decisions[0].cause})
+        done = renderer.query_string(visit.query | {"done": outcome.decisions[0].cause})
         return see_other(_path(request) + done)
 
 
@@ -117,7 +117,7 @@ def respond(request: web.Request, template: str, context: Context, status: int) 
         "problem": None,
         "done": (),
     }
-    html = rendering.render(template, frame | context)
+    html = renderer.render(template, frame | context)
     response = web.Response(text=html, status=status, content_type="text/html")
     if forms.CSRF_COOKIE not in request.cookies:
         response.set_cookie(forms.CSRF_COOKIE, csrf, httponly=True, samesite="lax")

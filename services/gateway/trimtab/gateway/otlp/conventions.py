@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
+from trimtab.gateway.assignments import SERVED
 from trimtab.gateway.otlp.fields import Attributes, RecordError, first, label, structured
-from trimtab.gateway.serving import SERVED
 from trimtab.schemas.fields import SHARED, Arm, Name, is_name
 from trimtab.schemas.runs import Served, Usage
 from trimtab.schemas.spans import Facts

@@ -10,9 +10,9 @@ from msgspec import structs
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from trimtab.bus.cutting import key
-from trimtab.bus.packing import pack
-from trimtab.gateway import serving
+from trimtab.bus.chunks import pack
+from trimtab.bus.truncation import key
+from trimtab.gateway import assignments
 from trimtab.gateway.callers import Caller
 from trimtab.gateway.otlp import conventions, evaluations, fields, wire
 from trimtab.gateway.otlp.conventions import INVOKE_AGENT, STEP_TYPES
@@ -171,5 +171,5 @@ class _Reading:
 
     def _recall(self, strategy: str, tenant: str, version: int, arm: Arm | None) -> Served:
         agent = self.agent or self.caller.only_agent or ""
-        record = serving.find(self.servings, agent, strategy, tenant)
-        return serving.recall(record, version, arm, self.started_at)
+        record = assignments.find(self.servings, agent, strategy, tenant)
+        return assignments.recall(record, version, arm, self.started_at)

@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
+from trimtab.content.values import same_answer, squeeze
 from trimtab.plugins import Observation
+from trimtab.privacy.redaction import redact
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.failures import Fault
-from trimtab.strategies.redaction import redact
-from trimtab.strategies.values import same_answer, squeeze
 
 _LONGEST_LABEL = 60
 _LONGEST_ERROR = 120

@@ -10,16 +10,17 @@ from sqlalchemy import exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncEngine
 
-from trimtab.learner.failures import counting, meaning
-from trimtab.learner.failures.grouping import Grouper
-from trimtab.learner.run_source import LedgerRuns
-from trimtab.runtime.wiring import Wiring
+from trimtab.learner.failures import counts, similarity
+from trimtab.learner.failures.grouper import Grouper
+from trimtab.learner.lessons.run_source import LedgerRuns
+from trimtab.learner.queries import failures
+from trimtab.learner.tables import erasures, failure_groups
+from trimtab.promoter.queries import tenants
+from trimtab.promoter.queries.agents import LineageKey
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import SHARED
 from trimtab.schemas.scores import ScoreBatch
-from trimtab.store import failures, tenants
-from trimtab.store.agents import LineageKey
-from trimtab.store.tables.learner import erasures, failure_groups
+from trimtab.service.connections import Connections
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +36,9 @@ async def recount(engine: AsyncEngine, definition: Definition, key: LineageKey) 
         stored = await failures.groups(connection, key)
         sources = await tenants.sources(connection, definition, key)
     observed = await LedgerRuns(engine, definition, sources).to_count(_SAMPLE_RUNS)
-    grouper = Grouper(definition, meaning.similarities, [group.fault for group in stored])
+    grouper = Grouper(definition, similarity.similarities, [group.fault for group in stored])
     now = datetime.now(UTC)
-    groups = await asyncio.to_thread(counting.count, key, grouper, observed, stored, now)
+    groups = await asyncio.to_thread(counts.count, key, grouper, observed, stored, now)
     async with engine.begin() as connection:
         # A group may quote a run, which an erasure may have covered since it was read.
         since = erasures.c.done_at.is_(None) | (erasures.c.done_at >= began)
@@ -48,7 +49,7 @@ async def recount(engine: AsyncEngine, definition: Definition, key: LineageKey) 
             await connection.execute(
                 row.on_conflict_do_update(index_elements=key._fields, set_={"groups": groups})
             )
-    return Grouper(definition, meaning.similarities, [group.fault for group in groups])
+    return Grouper(definition, similarity.similarities, [group.fault for group in groups])
 
 
 class Recounts:
@@ -57,8 +58,8 @@ class Recounts:
     What waits is kept in memory: after a restart, the next score or lesson asks again.
     """
 
-    def __init__(self, wiring: Wiring) -> None:
-        self._wiring = wiring
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
         self._waiting: dict[str, set[str]] = {}
         self._woken = asyncio.Event()
 
@@ -89,7 +90,7 @@ class Recounts:
             await asyncio.sleep(min(spent / _SHARE_OF_TIME, _LONGEST_PAUSE_SECONDS))
 
     async def _recount(self, agent: str, tenant: str) -> None:
-        engine, definition = self._wiring.engine, self._definition(agent)
+        engine, definition = self._connections.engine, self._definition(agent)
         if definition is None:
             return
         for strategy in failures.grouped_strategies(definition):
@@ -101,5 +102,5 @@ class Recounts:
             await recount(engine, definition, key)
 
     def _definition(self, agent: str) -> Definition | None:
-        record = self._wiring.agents.records.get(agent)
+        record = self._connections.agents.records.get(agent)
         return record.definition if record else None

@@ -6,11 +6,11 @@ from itertools import groupby
 from sqlalchemy import exists, func, select, true, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.promoter.core.units import Exposed, UnitRun
-from trimtab.promoter.results import outcome_columns, outcome_of
+from trimtab.promoter.domain.units import Exposed, UnitRun
+from trimtab.promoter.records import ExperimentState
+from trimtab.promoter.repository.results import outcome_columns, outcome_of
+from trimtab.runstore.tables import exposures, runs
 from trimtab.schemas.definition import Definition
-from trimtab.store.records import ExperimentState
-from trimtab.store.tables.scorer import exposures, runs
 
 RUNS_PER_READ = 10_000
 _RUNS_PER_UNIT = 200

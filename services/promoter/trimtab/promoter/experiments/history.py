@@ -7,10 +7,10 @@ from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.promoter.core.looks import extended
+from trimtab.promoter.domain.looks import extended
+from trimtab.promoter.records import ExperimentState, Look
+from trimtab.promoter.tables import looks
 from trimtab.schemas.evidence import Evidence
-from trimtab.store.records import ExperimentState, Look
-from trimtab.store.tables.promoter import looks
 
 
 async def record(

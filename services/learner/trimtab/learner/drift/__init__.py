@@ -1,0 +1,1 @@
+"""Detects drift in closed windows, and finds its cause."""

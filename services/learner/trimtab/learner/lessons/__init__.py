@@ -1,0 +1,1 @@
+"""Schedules lessons, calls learners, and publishes their drafts."""

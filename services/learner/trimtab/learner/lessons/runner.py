@@ -1,0 +1,141 @@
+"""Calls learners when they are due, and publishes what they draft."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from msgspec import structs
+
+from trimtab.bus.codec import encode_checked
+from trimtab.bus.scrub import scrub_text
+from trimtab.learner.learners import analyst, examples, preferences, thresholds
+from trimtab.learner.lessons import rejections, schedules
+from trimtab.learner.lessons.run_source import LedgerRuns
+from trimtab.learner.lessons.schedules import Claim
+from trimtab.learner.tables import outbox
+from trimtab.ledger import mailbox
+from trimtab.ledger.engine import is_ledger_fault
+from trimtab.llm import Models
+from trimtab.plugins import Draft, Lesson, NoChange, loader
+from trimtab.privacy import capture
+from trimtab.privacy.redaction import redact
+from trimtab.promoter.queries import agents, tenants
+from trimtab.schemas.definition import Definition, Learner
+from trimtab.schemas.fields import SHARED
+from trimtab.schemas.proposals import Candidate, Proposed
+from trimtab.service.connections import Connections
+
+log = logging.getLogger(__name__)
+
+_TIME_LIMIT_SECONDS = 3600
+_OUTCOME_LENGTH = 2000
+
+
+class Lessons:
+    def __init__(self, connections: Connections, models: Models) -> None:
+        self._connections = connections
+        self._models = models
+        self._built_in: dict[str, Callable[[Lesson], Any]] = {
+            "analyst": partial(analyst.learn_in_service, connections),
+            "examples": examples.learn,
+            "preferences": preferences.learn,
+            "thresholds": thresholds.learn,
+        }
+
+    async def give(self, claim: Claim, definition: Definition) -> None:
+        try:
+            async with asyncio.TaskGroup() as group:
+                renewing = group.create_task(self._keep_lease(claim))
+                outcome, proposed = await self._learn(claim, definition)
+                renewing.cancel()
+            async with self._connections.relay.transaction() as connection:
+                now, proposal = datetime.now(UTC), proposed.id if proposed else None
+                if await schedules.complete(connection, claim, now, outcome, proposal) and proposed:
+                    await mailbox.enqueue(connection, outbox, [proposed])
+        except Exception:
+            log.exception("The lesson for %s will be given again", "/".join(claim.key))
+
+    async def _keep_lease(self, claim: Claim) -> None:
+        while True:
+            await asyncio.sleep(schedules.LEASE.total_seconds() / 3)
+            async with self._connections.engine.begin() as connection:
+                await schedules.renew(connection, claim, datetime.now(UTC))
+
+    async def _learn(self, claim: Claim, definition: Definition) -> tuple[str, Proposed | None]:
+        """What came of the lesson, in words, and its proposal if it made one."""
+        learner = definition.learner(claim.key.strategy)
+        assert learner is not None
+        lesson = await self._lesson(claim, definition, learner)
+        try:
+            settings = self._connections.host.settings
+            learn = self._built_in.get(learner.use) or loader.load(learner.use, settings)
+            async with asyncio.timeout(_TIME_LIMIT_SECONDS):
+                draft = await loader.call(definition.agent, learn, lesson)
+            if draft is None:
+                return "It found nothing to change.", None
+            if isinstance(draft, NoChange):
+                return _storable(f"It changed nothing. {draft.reason}", definition), None
+            proposed = _proposal(lesson, learner, draft)
+        except Exception as error:
+            if is_ledger_fault(error):
+                raise
+            log.exception("The learner of %s failed", "/".join(claim.key))
+            return _storable(f"It failed: {type(error).__name__}: {error}", definition), None
+        return f"It made the proposal {proposed.id}.", proposed
+
+    async def _lesson(self, claim: Claim, definition: Definition, learner: Learner) -> Lesson:
+        engine = self._connections.engine
+        async with engine.connect() as connection:
+            # A tenant's first lesson starts from the shared version.
+            active = await agents.version(connection, claim.key) or await agents.version(
+                connection, claim.key._replace(tenant=SHARED)
+            )
+            sources = await tenants.sources(connection, definition, claim.key)
+            earlier = await rejections.recent(connection, claim.key)
+        assert active is not None
+        return Lesson(
+            id=claim.lesson_id,
+            definition=definition,
+            active=structs.replace(active, tenant=claim.key.tenant),
+            runs=LedgerRuns(engine, definition, sources),
+            model=self._models.model(
+                definition,
+                purpose=learner.use,
+                trigger=claim.lesson_id,
+                provider=learner.provider,
+                name=learner.model,
+            ),
+            rejections=earlier,
+            settings=learner.settings,
+        )
+
+
+def _storable(outcome: str, definition: Definition) -> str:
+    return scrub_text(redact(outcome, definition.privacy.patterns)[:_OUTCOME_LENGTH])
+
+
+def _proposal(lesson: Lesson, learner: Learner, draft: object) -> Proposed:
+    if not isinstance(draft, Draft):
+        raise TypeError(f"a learner returns a Draft or None, not a {type(draft).__name__}")
+    active = lesson.active
+    candidate = Candidate(
+        strategy=active.strategy,
+        tenant=active.tenant,
+        parent=active.number,
+        **structs.asdict(draft),
+    )
+    for redacted in (capture.with_redacted_content, capture.with_redacted_reasons):
+        candidate = redacted(candidate, active.content, lesson.definition.privacy)
+    proposed = Proposed(
+        id=lesson.id,
+        agent=active.agent,
+        at=datetime.now(UTC),
+        learner=learner.use,
+        candidate=candidate,
+    )
+    # Read back as the promoter will: a proposal in dead letters would pause this learner for good.
+    encode_checked(proposed)
+    return proposed

@@ -1,0 +1,98 @@
+"""Reads the runs that are new to mining, and stores what came of them."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from msgspec import structs
+from sqlalchemy import literal, select, tuple_
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from trimtab.learner.lessons.run_source import readable
+from trimtab.learner.mining.analysis import Study
+from trimtab.learner.tables import mining, sent, verdicts
+from trimtab.ledger.columns import insert_many
+from trimtab.plugins import Observation
+from trimtab.promoter.queries.tenants import Sources
+from trimtab.runstore import runs as stored
+from trimtab.runstore.tables import runs
+from trimtab.schemas.definition import Definition
+from trimtab.schemas.fields import SHARED
+from trimtab.skills.activity import Activity
+from trimtab.skills.miner import Judgement
+from trimtab.skills.rubric import PatternVerdict
+from trimtab.skills.statistics import Memory
+
+BATCH = 100
+
+
+class Cursor(NamedTuple):
+    """The last run that was read, in order of arrival."""
+
+    read_through: datetime = stored.NEVER
+    last_run: str = ""
+
+
+async def cursor(connection: AsyncConnection, agent: str) -> Cursor:
+    query = select(mining.c.read_through, mining.c.last_run).where(mining.c.agent == agent)
+    return Cursor(*(await connection.execute(query)).first() or ())
+
+
+async def unread(
+    connection: AsyncConnection, definition: Definition, after: Cursor
+) -> tuple[list[Observation], Cursor]:
+    """Only runs that arrived before the watermark, whose steps are therefore all stored."""
+    order = runs.c.arrived_at, runs.c.id
+    query = select(*order, runs.c.record).where(
+        *readable(definition, Sources.of(definition, SHARED)),
+        runs.c.status != "abandoned",  # Its final record may yet arrive, and would count twice.
+        runs.c.arrived_at.between(after.read_through, await stored.watermark(connection)),
+        tuple_(*order) > tuple_(*map(literal, after)),
+    )
+    rows = (await connection.execute(query.order_by(*order).limit(BATCH))).all()
+    observed = await stored.observe(connection, [row.record for row in rows], steps=True)
+    return observed, Cursor(*rows[-1][:2]) if rows else after
+
+
+async def load(connection: AsyncConnection, agent: str) -> Study:
+    query = select(mining.c.memory, mining.c.activity).where(mining.c.agent == agent)
+    return Study(*(await connection.execute(query)).first() or (Memory(), Activity()))
+
+
+async def save(
+    connection: AsyncConnection, agent: str, study: Study, start: Cursor, end: Cursor
+) -> bool:
+    """False, with nothing stored, if another replica has counted these runs."""
+    row = {**end._asdict(), "memory": study.memory, "activity": study.activity}
+    unmoved = (mining.c.read_through == start.read_through) & (mining.c.last_run == start.last_run)
+    statement = insert(mining).values(agent=agent, **row)
+    changes = {name: statement.excluded[name] for name in row}
+    upsert = statement.on_conflict_do_update(index_elements=["agent"], set_=changes, where=unmoved)
+    if await connection.scalar(upsert.returning(mining.c.agent)) is None:
+        return False
+    await _keep_verdicts(connection, agent, study.judgements, end.read_through)
+    return True
+
+
+async def unsent(connection: AsyncConnection, ids: Collection[str]) -> set[str]:
+    if not ids:
+        return set()
+    return set(ids) - set(await connection.scalars(select(sent.c.id).where(sent.c.id.in_(ids))))
+
+
+async def _keep_verdicts(
+    connection: AsyncConnection, agent: str, judgements: Sequence[Judgement], at: datetime
+) -> None:
+    rows = []
+    for judgement in judgements:
+        given: dict[str, Any] = structs.asdict(judgement) | {"at": at}
+        record = PatternVerdict(**{name: given[name] for name in PatternVerdict.__struct_fields__})
+        key = {"agent": agent, "fingerprint": record.fingerprint, "verdict": record.verdict}
+        rows.append({**key, "at": at, "record": record})
+    if rows:
+        statement = insert_many(verdicts, rows)
+        latest = {"at": statement.excluded.at, "record": statement.excluded.record}
+        await connection.execute(
+            statement.on_conflict_do_update(constraint=verdicts.primary_key, set_=latest)
+        )

@@ -1,0 +1,16 @@
+"""What the learner has still to send, and to erase."""
+
+from datetime import datetime
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from trimtab.learner import tables
+from trimtab.ledger import erasures, mailbox
+
+
+async def unsent_since(connection: AsyncConnection) -> datetime | None:
+    return await mailbox.unsent_since(connection, tables.outbox)
+
+
+async def has_erased(connection: AsyncConnection, erasure_id: str) -> bool:
+    return await erasures.is_finished(connection, tables.erasures, erasure_id)

@@ -1,0 +1,1 @@
+"""Sums scores into event-time windows."""

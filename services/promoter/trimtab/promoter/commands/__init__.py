@@ -1,0 +1,1 @@
+"""The handlers of commands, and of the learner's events."""

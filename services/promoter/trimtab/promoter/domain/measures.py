@@ -1,0 +1,92 @@
+"""From an agent's verifiers and stored scores to what the statistics take."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+from trimtab.evidence.measure import Measure
+from trimtab.schemas.definition import Definition
+from trimtab.schemas.quantities import duration, fraction
+from trimtab.schemas.verifiers import DurationVerifier, StatusVerifier
+
+SUCCESS = Measure("The success rate", "higher", 0.0, 1.0)
+"""The share of runs that succeed. Its name cannot be a verifier's."""
+
+
+class Outcome(NamedTuple):
+    """A run, with each verifier's version and value. `live_run` is its id, if live."""
+
+    status: str
+    scores: Mapping[str, tuple[str, float | None]]
+    live_run: str | None = None
+
+
+class GatedVerifiers:
+    """The objective and guardrails of one agent, less those that are `waived`.
+
+    `harms` are the measures on which a live version can be proven harmful. They include `SUCCESS`,
+    so that a crash waits for no verifier, unless the agent has a `status` verifier of its own.
+    """
+
+    def __init__(
+        self,
+        definition: Definition,
+        carried: Mapping[str, float],
+        waived: Collection[str | None] = (),
+    ) -> None:
+        objective = definition.objective
+        assert objective is not None
+        self._verifiers = definition.gated_verifiers
+        self._versions = {name: v.fingerprint for name, v in self._verifiers.items()}
+        self.measures = [
+            Measure(
+                name,
+                verifier.better,
+                *verifier.bounds,
+                objective=name == objective.optimize_for,
+                margin=fraction(verifier.margin),
+                noninferior=name in objective.no_worse,
+                carried=carried.get(name, 1.0),
+            )
+            for name, verifier in self._verifiers.items()
+            if name not in waived
+        ]
+        has_own = any(isinstance(v, StatusVerifier) for v in definition.verifiers.values())
+        self.harms = self.measures if has_own else [*self.measures, SUCCESS]
+
+    @property
+    def offline(self) -> list[Measure]:
+        return [m for m in self.measures if self._verifiers[m.name].works_offline]
+
+    def matures(self, name: str) -> timedelta:
+        return duration(self._verifiers[name].matures)
+
+    def outlasted(self, elapsed: timedelta) -> dict[str, float]:
+        """The values of a run that is still open after this long: a duration past its cap."""
+        return {
+            name: verifier.bounds[1]
+            for name, verifier in self._verifiers.items()
+            if isinstance(verifier, DurationVerifier)
+            and verifier.better == "lower"
+            and elapsed >= duration(verifier.cap)
+        }
+
+    def skipping(self, run_id: str) -> frozenset[str]:
+        """The verifiers whose sample leaves this live run out."""
+        return frozenset(name for name, v in self._verifiers.items() if not v.covers(run_id))
+
+    def values(self, outcome: Outcome, measures: Sequence[Measure]) -> dict[str, float | None]:
+        """A failed or abandoned run takes the worst value, so that a crash cannot hide.
+
+        A verifier's error stays missing, as does a score from another version of it. A
+        verifier that samples runs samples the failed ones alike, or they would weigh too much.
+        """
+        if outcome.status in ("failed", "abandoned"):
+            skipped = self.skipping(outcome.live_run) if outcome.live_run else ()
+            return {m.name: None if m.name in skipped else m.worst for m in measures}
+        current = {
+            n: v for n, (version, v) in outcome.scores.items() if version == self._versions.get(n)
+        }
+        if outcome.status == "succeeded":
+            current[SUCCESS.name] = 1.0
+        return {measure.name: current.get(measure.name) for measure in measures}

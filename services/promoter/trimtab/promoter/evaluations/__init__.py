@@ -1,0 +1,1 @@
+"""Offline evaluations: two versions on the same cases."""

@@ -1,0 +1,119 @@
+"""Reads proposals, decisions and drifts."""
+
+from collections.abc import Collection
+
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from trimtab.ledger.columns import among
+from trimtab.promoter import tables
+from trimtab.promoter.queries.agents import LineageKey
+from trimtab.schemas.decisions import Decision
+from trimtab.schemas.proposals import Drift, Phase, Proposal
+
+UNSETTLED = tuple(phase for phase in Phase if not phase.settled)
+
+
+async def proposal(connection: AsyncConnection, proposal_id: str) -> Proposal | None:
+    table = tables.proposals
+    found: Proposal | None = await connection.scalar(
+        select(table.c.record).where(table.c.id == proposal_id)
+    )
+    return found
+
+
+async def proposals(
+    connection: AsyncConnection,
+    *,
+    agent: str | None = None,
+    lineage: LineageKey | None = None,
+    phases: Collection[Phase] = (),
+    id_prefix: str = "",
+    limit: int | None = None,
+) -> list[Proposal]:
+    """Newest first."""
+    table = tables.proposals
+    query = select(table.c.record).order_by(table.c.created_at.desc(), table.c.id).limit(limit)
+    if agent:
+        query = query.where(table.c.agent == agent)
+    if lineage:
+        query = query.where(lineage.matches(table))
+    if phases:
+        query = query.where(table.c.phase.in_([phase.value for phase in phases]))
+    if id_prefix:
+        query = query.where(table.c.id.startswith(id_prefix, autoescape=True))
+    return list(await connection.scalars(query))
+
+
+async def behind(
+    connection: AsyncConnection, versions: Collection[tuple[str, str, str, int]]
+) -> list[Proposal]:
+    """Those that made these versions, each given as agent, strategy, tenant and number."""
+    made = select(tables.versions.c.proposal).where(
+        among(list(tables.versions.primary_key), versions)
+    )
+    query = select(tables.proposals.c.record).where(tables.proposals.c.id.in_(made))
+    return list(await connection.scalars(query))
+
+
+async def decisions(
+    connection: AsyncConnection,
+    *,
+    agent: str | None = None,
+    cause: str | None = None,
+    version: tuple[LineageKey, int] | None = None,
+    limit: int | None = None,
+) -> list[Decision]:
+    """The last `limit` decisions, oldest first. An agent's include those about all agents."""
+    table = tables.decisions
+    query = select(table.c.record).order_by(table.c.position.desc()).limit(limit)
+    if agent:
+        query = query.where((table.c.agent == agent) | table.c.agent.is_(None))
+    if cause:
+        query = query.where(table.c.cause == cause)
+    if version:
+        query = query.where(version[0].matches(table), table.c.version == version[1])
+    return list(await connection.scalars(query))[::-1]
+
+
+async def turned_down_by_people(connection: AsyncConnection, key: LineageKey) -> set[str | None]:
+    """The ids of a strategy's proposals that a person, not the gate, rejected or rolled back."""
+    table = tables.decisions
+    query = select(table.c.record["proposal"].as_string()).where(
+        key.matches(table),
+        table.c.kind.in_(("rejected", "rolled_back")),
+        table.c.record[("actor", "role")].as_string() != "system",
+    )
+    return set(await connection.scalars(query))
+
+
+async def handled(connection: AsyncConnection, event_id: str) -> bool:
+    """Whether the promoter has dealt with this command or proposal."""
+    query = select(tables.inbox.c.id).where(tables.inbox.c.id == event_id)
+    return await connection.scalar(query) is not None
+
+
+async def drifts(
+    connection: AsyncConnection,
+    *,
+    agent: str | None = None,
+    id_prefix: str = "",
+    limit: int | None = None,
+) -> list[Drift]:
+    """Newest first."""
+    table = tables.drifts
+    query = select(table.c.record).where(table.c.id.startswith(id_prefix, autoescape=True))
+    if agent:
+        query = query.where(table.c.agent == agent)
+    return list(await connection.scalars(query.order_by(table.c.detected_at.desc()).limit(limit)))
+
+
+async def pending(connection: AsyncConnection, proposal_ids: Collection[str]) -> set[str]:
+    """Those of these proposals that are open, or that the promoter has not yet read."""
+    if not proposal_ids:
+        return set()
+    keys, inbox, table = [(each,) for each in proposal_ids], tables.inbox, tables.proposals
+    read = await connection.scalars(select(inbox.c.id).where(among([inbox.c.id], keys)))
+    is_open = table.c.phase.in_([phase.value for phase in Phase if phase.status == "open"])
+    still_open = select(table.c.id).where(among([table.c.id], keys), is_open)
+    return (set(proposal_ids) - set(read)) | set(await connection.scalars(still_open))

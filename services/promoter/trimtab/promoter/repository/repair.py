@@ -1,0 +1,102 @@
+"""Keeps the compacted topics equal to the ledger.
+
+Compaction keeps the last record written, which after a stalled relay may not be the highest. A
+topic can also be lost, or be ahead of a ledger that was restored from a backup.
+"""
+
+import logging
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from msgspec import structs
+from sqlalchemy import func, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from trimtab.bus.follower import Mirror
+from trimtab.bus.topics import COMPACTION_SECONDS
+from trimtab.promoter import tables
+from trimtab.promoter.commands.dispatch import new_id
+from trimtab.promoter.domain.strategy_state import Trigger
+from trimtab.promoter.queries import agents
+from trimtab.promoter.repository.state import Ledger
+from trimtab.schemas.definition import AgentRecord
+from trimtab.schemas.versions import Serving
+from trimtab.service.connections import Connections
+
+log = logging.getLogger(__name__)
+
+Ranks = Mapping[str, tuple[int, int]]
+
+
+class Repair:
+    def __init__(self, connections: Connections, versions: Mirror[Serving]) -> None:
+        self._connections = connections
+        self._versions = versions
+        self._suspects: set[tuple[str, tuple[int, int]]] = set()
+        self._nudged = time.monotonic()
+
+    async def check(self) -> None:
+        # The topics are noted before the ledger is read, so only a restore can put them ahead.
+        mirrors = self._connections.agents, self._versions
+        records: dict[str, AgentRecord | Serving] = {**mirrors[0].records, **mirrors[1].records}
+        written = mirrors[0].last_written | mirrors[1].last_written
+        async with self._connections.engine.connect() as connection:
+            generation, wanted = await _ranks(connection)
+
+        # A record that is merely on its way will have arrived by the next check.
+        trailing = {(key, rank) for key, rank in wanted.items() if written.get(key) != rank}
+        stuck, self._suspects = trailing & self._suspects, trailing
+        if time.monotonic() - self._nudged > COMPACTION_SECONDS:
+            # Kafka closes a segment only on a write. An open one would keep erased content.
+            self._nudged = time.monotonic()
+            stuck |= {(key, wanted[key]) for key in sorted(mirrors[1].records.keys() & wanted)[:1]}
+        ahead = any(r.rank > wanted.get(key, (generation, 0)) for key, r in records.items())
+        strays = [
+            r for key, r in records.items() if key not in wanted and r.generation < generation
+        ]
+        if ahead or stuck or strays:
+            async with self._connections.relay.transaction() as connection:
+                ledger = await Ledger.open(connection, Trigger(datetime.now(UTC), new_id), None)
+                if ledger.generation != generation:
+                    return
+                if ahead:
+                    await _start_generation(ledger, max(r.generation for r in records.values()))
+                    strays = [record for key, record in records.items() if key not in wanted]
+                await ledger.publish(_removal(record, ledger.generation) for record in strays)
+                await _republish(ledger, None if ahead else {key for key, _ in stuck})
+
+
+async def _ranks(connection: AsyncConnection) -> tuple[int, Ranks]:
+    """The generation, and the rank that each key of the two topics should have."""
+    generation: int = (await connection.scalars(select(tables.ledger.c.generation))).one()
+    lineages, states = tables.lineages.c, tables.agents.c
+    key = func.concat_ws("/", lineages.agent, lineages.strategy, lineages.tenant)
+    rows = await connection.execute(
+        select(key, lineages.epoch).union_all(select(states.agent, states.revision))
+    )
+    return generation, {key: (generation, number) for key, number in rows}
+
+
+async def _start_generation(ledger: Ledger, highest_seen: int) -> None:
+    ledger.generation = max(time.time_ns() // 1_000_000, highest_seen + 1, ledger.generation + 1)
+    await ledger.execute(update(tables.ledger).values(generation=ledger.generation))
+    reason = "Kafka was ahead of the ledger, as after a restore. Agents now follow this ledger."
+    await ledger.record([ledger.trigger.decision("generation_started", None, reason)])
+    log.warning(reason)
+
+
+async def _republish(ledger: Ledger, keys: set[str] | None) -> None:
+    for state in await agents.agents(ledger.connection):
+        name = state.definition.agent
+        if keys is None or name in keys:
+            await ledger.publish([ledger.agent_record(state)])
+        for lineage in await agents.lineages(ledger.connection, name):
+            if keys is None or f"{name}/{lineage.strategy}/{lineage.tenant}" in keys:
+                await ledger.publish([await ledger.serving(lineage)])
+
+
+def _removal(record: AgentRecord | Serving, generation: int) -> AgentRecord | Serving:
+    if isinstance(record, AgentRecord):
+        return structs.replace(record, generation=generation, revision=0, definition=None)
+    return structs.replace(record, generation=generation, epoch=0, active=None, experiment=None)

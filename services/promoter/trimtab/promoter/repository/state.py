@@ -1,0 +1,158 @@
+"""Loads and saves the promoter's state, and queues what it publishes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec import structs
+from sqlalchemy import Table, insert, select, update
+from sqlalchemy.dialects.postgresql import insert as upsert
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from trimtab.kinds import provenance
+from trimtab.ledger import mailbox
+from trimtab.ledger.locks import lock
+from trimtab.promoter import tables
+from trimtab.promoter.domain.strategy_state import StrategyState, Trigger
+from trimtab.promoter.queries import agents, proposals
+from trimtab.promoter.queries.agents import LineageKey
+from trimtab.promoter.records import AgentState, Lineage
+from trimtab.promoter.repository.citations import cite_or_refuse
+from trimtab.schemas.catalog import Event
+from trimtab.schemas.decisions import Decision
+from trimtab.schemas.definition import AgentRecord
+from trimtab.schemas.proposals import Proposal
+from trimtab.schemas.versions import Experiment, Serving, Version
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    lineage: Lineage | None
+    versions: dict[int, Version]
+    proposals: dict[str, Proposal]
+
+
+@dataclass
+class Ledger:
+    """One transaction of the promoter."""
+
+    connection: AsyncConnection
+    trigger: Trigger
+    generation: int
+    all_frozen: bool
+    _loaded: dict[LineageKey, _Loaded] = field(default_factory=dict)
+
+    @classmethod
+    async def open(
+        cls, connection: AsyncConnection, trigger: Trigger, agent: str | None
+    ) -> "Ledger":
+        """Lock one agent against every other replica, or with None the whole ledger."""
+        query = select(tables.ledger).with_for_update(read=agent is not None)
+        row = (await connection.execute(query)).one()
+        if agent is not None:
+            await lock(connection, f"agent/{agent}")
+        return cls(connection, trigger, row.generation, row.frozen)
+
+    async def load(self, state: AgentState, lineage: Lineage, *also: Proposal) -> StrategyState:
+        """A working copy of a lineage, which may be new."""
+        connection, key = self.connection, LineageKey.of(lineage)
+        versions = {v.number: v for v in await agents.versions(connection, key)}
+        if versions:
+            for number in filter(None, (lineage.active, versions[lineage.active].parent)):
+                versions[number] = await self.version(key, number)
+        found = await proposals.proposals(connection, lineage=key, phases=proposals.UNSETTLED)
+        origin = versions[lineage.active].proposal if versions else None
+        if origin and (behind_active := await proposals.proposal(connection, origin)):
+            found.append(behind_active)
+        by_id = {p.id: p for p in sorted([*found, *also], key=lambda p: p.version)}
+        self._loaded[key] = _Loaded(lineage if versions else None, dict(versions), dict(by_id))
+        frozen = self.all_frozen or state.frozen
+        return StrategyState(self.trigger, state.definition, frozen, lineage, versions, by_id)
+
+    async def save(self, strategy_state: StrategyState) -> None:
+        """Write what has changed since the turn was loaded or last saved."""
+        lineage, key = strategy_state.lineage, LineageKey.of(strategy_state.lineage)
+        before = self._loaded[key]
+        # The active version last, since the ledger allows only one at any moment.
+        for version in sorted(strategy_state.versions.values(), key=lambda v: v.status == "active"):
+            if version.number not in before.versions:
+                await cite_or_refuse(
+                    self.connection, key.agent, provenance.runs_in(version.content)
+                )
+                await self.execute(insert(tables.versions).values(structs.asdict(version)))
+            elif version.status != before.versions[version.number].status:
+                which = key.matches(tables.versions), tables.versions.c.number == version.number
+                await self.execute(
+                    update(tables.versions).where(*which).values(status=version.status)
+                )
+        for proposal in strategy_state.proposals.values():
+            if proposal.id not in before.proposals:
+                await cite_or_refuse(self.connection, key.agent, proposal.source_runs)
+            if proposal != before.proposals.get(proposal.id):
+                await self.put(tables.proposals, proposal)
+        if lineage != before.lineage:
+            await self.put(tables.lineages, lineage)
+        if before.lineage is None or lineage.epoch != before.lineage.epoch:
+            await self.publish([await self.serving(lineage)])
+        await self.record(strategy_state.decisions)
+        strategy_state.decisions.clear()
+        self._loaded[key] = _Loaded(
+            lineage, dict(strategy_state.versions), dict(strategy_state.proposals)
+        )
+
+    async def record(self, decisions: Iterable[Decision]) -> None:
+        for decision in decisions:
+            row = _row(tables.decisions, decision) | {"actor": decision.actor.name}
+            await self.execute(insert(tables.decisions).values(row))
+            await self.publish([decision])
+
+    async def put(self, table: Table, record: Any, **columns: Any) -> None:
+        """Insert or replace a record. Other columns are copies of its fields, for queries."""
+        row = _row(table, record) | columns
+        statement = upsert(table).values(row)
+        await self.execute(statement.on_conflict_do_update(constraint=table.primary_key, set_=row))
+
+    async def execute(self, statement: Any) -> None:
+        await self.connection.execute(statement)
+
+    async def publish(self, events: Iterable[Event]) -> None:
+        await mailbox.enqueue(self.connection, tables.outbox, events)
+
+    async def version(self, key: LineageKey, number: int) -> Version:
+        """A version that is known to exist, with its content."""
+        version = await agents.version(self.connection, key, number)
+        assert version is not None
+        return version
+
+    async def serving(self, lineage: Lineage) -> Serving:
+        key, experiment = LineageKey.of(lineage), None
+        if state := lineage.experiment:
+            other = (await self.version(key, state.other)).served()
+            experiment = Experiment(
+                id=state.id, stage=state.stage, salt=state.id, share=state.share, other=other
+            )
+        withheld = lineage.removed or lineage.follows
+        return Serving(
+            **key._asdict(),
+            kind=lineage.kind,
+            generation=self.generation,
+            epoch=lineage.epoch,
+            at=lineage.changed_at,
+            active=None if withheld else (await self.version(key, lineage.active)).served(),
+            experiment=experiment,
+            erased_epoch=lineage.erased_epoch,
+        )
+
+    def agent_record(self, state: AgentState) -> AgentRecord:
+        return AgentRecord(
+            agent=state.definition.agent,
+            generation=self.generation,
+            revision=state.revision,
+            at=state.updated_at,
+            definition=state.definition,
+        )
+
+
+def _row(table: Table, record: Any) -> dict[str, Any]:
+    fields = structs.asdict(record)
+    return {c.name: fields[c.name] for c in table.c if c.name in fields} | {"record": record}

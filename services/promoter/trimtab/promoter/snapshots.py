@@ -1,0 +1,87 @@
+"""The promoter's readings: what is active, what is on its way, and what was decided."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from itertools import product
+
+from sqlalchemy import func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from trimtab.llm import spending
+from trimtab.promoter.queries import agents, proposals
+from trimtab.promoter.tables import decisions, lineages
+from trimtab.schemas.definition import Definition
+from trimtab.schemas.fields import SHARED
+from trimtab.schemas.proposals import Proposal
+from trimtab.service import metrics
+from trimtab.service.snapshot_metrics import Readings
+
+Labels = tuple[str, ...]
+
+
+async def read(connection: AsyncConnection) -> Readings:
+    now = datetime.now(UTC)
+    definitions = {s.definition.agent: s.definition for s in await agents.agents(connection)}
+    unsettled = await proposals.proposals(connection, phases=proposals.UNSETTLED)
+    spent = await spending.totals(connection, list(definitions), now.date())
+    budgets: dict[Labels, float] = {
+        (agent,): spent[agent] / definition.model_use.daily_tokens
+        for agent, definition in definitions.items()
+    }
+    return {
+        metrics.MODEL_BUDGET: budgets,
+        metrics.CLAUDE_BUDGET: budgets,
+        **await _of_versions(connection, definitions),
+        **await _of_decisions(connection, definitions),
+        **of_proposals(unsettled, now),
+    }
+
+
+def of_proposals(unsettled: Iterable[Proposal], now: datetime) -> Readings:
+    counts = Counter[Labels]()
+    ages: dict[Labels, float] = {}
+    skewed: dict[Labels, float] = {}
+    for proposal in unsettled:
+        labels = proposal.agent, proposal.phase.value
+        counts[labels] += 1
+        ages[labels] = max(ages.get(labels, 0), (now - proposal.created_at).total_seconds())
+        if any(flag.code == "split" for e in proposal.evidence.values() for flag in e.flags):
+            skewed[proposal.agent, proposal.strategy] = 1
+    return {metrics.PROPOSALS: counts, metrics.PROPOSAL_AGE: ages, metrics.SPLIT_SKEWED: skewed}
+
+
+async def _of_versions(
+    connection: AsyncConnection, definitions: Mapping[str, Definition]
+) -> Readings:
+    query = select(lineages.c.record).where(lineages.c.tenant == SHARED)
+    serving = {
+        (lineage.agent, lineage.strategy): lineage
+        for lineage in await connection.scalars(query)
+        if lineage.agent in definitions and not lineage.removed
+    }
+    return {
+        metrics.ACTIVE_VERSION: {labels: lineage.active for labels, lineage in serving.items()},
+        metrics.EPOCH: {labels: lineage.epoch for labels, lineage in serving.items()},
+    }
+
+
+async def _of_decisions(connection: AsyncConnection, applied: Iterable[str]) -> Readings:
+    """Counts start at zero, so that Prometheus sees the first of each as an increase."""
+    zeros: dict[Labels, float] = dict.fromkeys(product(applied, ("gate", "person")), 0)
+    counts = {"activated": dict(zeros), "rolled_back": dict(zeros)}
+    last_rollback: dict[Labels, float] = {}
+    role = func.json_extract_path_text(decisions.c.record, "actor", "role")
+    heading = decisions.c.agent, decisions.c.kind, (role == "system").label("automatic")
+    query = select(*heading, func.count(), func.max(decisions.c.at))
+    query = query.where(decisions.c.kind.in_(counts)).group_by(*heading)
+    for agent, kind, automatic, count, latest in await connection.execute(query):
+        labels = agent, "gate" if automatic else "person"
+        counts[kind][labels] = count
+        if kind == "rolled_back":
+            last_rollback[labels] = latest.timestamp()
+    return {
+        metrics.PROMOTIONS: counts["activated"],
+        metrics.ROLLBACKS: counts["rolled_back"],
+        metrics.LAST_ROLLBACK: last_rollback,
+    }

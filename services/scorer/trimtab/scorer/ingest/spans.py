@@ -1,0 +1,160 @@
+"""Holds spans until their runs are complete, and then publishes those as any agent would."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import ColumnElement, delete, func, select, tuple_, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from trimtab.bus.codec import EventError, encode
+from trimtab.ledger import mailbox
+from trimtab.ledger.columns import among, insert_many
+from trimtab.runstore import runs as stored
+from trimtab.runstore.runs import RunKey
+from trimtab.schemas.catalog import Event
+from trimtab.schemas.definition import Definition, Execution
+from trimtab.schemas.hashing import digest
+from trimtab.schemas.quantities import duration
+from trimtab.schemas.runs import Run
+from trimtab.schemas.spans import MOST_SPANS, Span, Spans
+from trimtab.scorer.ingest.assembly import Held, assemble
+from trimtab.scorer.tables import outbox, spans
+
+log = logging.getLogger(__name__)
+
+_BATCH = 500
+_KEY = spans.c.trace_id, spans.c.sender, spans.c.id
+_IS_MARKER = spans.c.sender == digest(())
+
+
+async def hold(
+    connection: AsyncConnection, events: Iterable[Event], now: datetime, settle: timedelta
+) -> None:
+    """Keep the spans among these events. One that is held already is left as it is."""
+    batches = (event for event in events if isinstance(event, Spans))
+    held = [(b.trace_id, Held(span, b.agents, now)) for b in batches for span in b.spans]
+    await _insert(connection, held, settle)
+
+
+async def release(
+    connection: AsyncConnection, definitions: Mapping[str, Definition], settle: timedelta
+) -> bool:
+    """Queue the runs and steps of a batch of traces that are due. Returns whether any was."""
+    watermark = await stored.watermark(connection)
+    if not (trace_ids := await _claim(connection, watermark)):
+        return False
+    traces = await _read(connection, trace_ids)
+    recorded = await _recorded(connection, traces)
+    events: list[Event] = []
+    done: list[tuple[str, str, str]] = []
+    for trace_id, held in traces.items():
+        patience = _patience(held, definitions)
+        result = assemble(
+            trace_id,
+            held,
+            recorded[trace_id],
+            watermark=watermark,
+            settle=settle,
+            patience=patience,
+        )
+        events += filter(_fits, result.events)
+        done += {_key(trace_id, h) for h in held} - {_key(trace_id, h) for h in result.waiting}
+        if result.waiting:
+            expiry = max(each.arrived_at for each in held) + patience
+            # Not what has arrived since the reading: that is due later than the watermark.
+            looked_at = spans.c.trace_id == trace_id, ~_IS_MARKER, spans.c.due_at <= watermark
+            await connection.execute(update(spans).where(*looked_at).values(due_at=expiry))
+    await connection.execute(delete(spans).where(among(_KEY, done)))
+    passed = _of(trace_ids), _IS_MARKER, spans.c.due_at <= watermark
+    await connection.execute(delete(spans).where(*passed))
+    now = datetime.now(UTC)
+    await _insert(connection, (_marker(e, now) for e in events if isinstance(e, Run)), settle)
+    await mailbox.enqueue(connection, outbox, events)
+    return True
+
+
+async def _insert(
+    connection: AsyncConnection, arrivals: Iterable[tuple[str, Held]], settle: timedelta
+) -> None:
+    rows = {
+        _key(trace_id, held): {
+            "agent": held.span.agent,
+            "started_at": held.span.started_at,
+            "ended_at": held.span.ended_at,
+            "arrived_at": held.arrived_at,
+            "due_at": held.arrived_at + settle,
+            "agents": held.agents,
+            "record": held.span,
+        }
+        for trace_id, held in arrivals
+    }
+    if rows:
+        names = [column.name for column in _KEY]
+        ordered = [dict(zip(names, key, strict=True)) | rows[key] for key in sorted(rows)]
+        await connection.execute(insert_many(spans, ordered).on_conflict_do_nothing())
+
+
+def _marker(run: Run, now: datetime) -> tuple[str, Held]:
+    """A span with no sender. It keeps the gate waiting while the run goes through Kafka."""
+    span = Span(id=run.agent, agent=run.agent, started_at=run.started_at, ended_at=run.started_at)
+    return run.id, Held(span, (), now)
+
+
+def _of(trace_ids: Collection[str]) -> ColumnElement[bool]:
+    return among([spans.c.trace_id], [(trace_id,) for trace_id in trace_ids])
+
+
+async def _claim(connection: AsyncConnection, watermark: datetime) -> list[str]:
+    """Traces that are due, and that no other scorer is assembling."""
+    due = select(spans.c.trace_id).where(spans.c.due_at <= watermark).order_by(spans.c.due_at)
+    batch = due.limit(_BATCH).subquery()
+    locked = func.pg_try_advisory_xact_lock(func.hashtextextended(batch.c.trace_id, 0))
+    return list(await connection.scalars(select(batch.c.trace_id).where(locked).distinct()))
+
+
+async def _read(connection: AsyncConnection, trace_ids: Collection[str]) -> dict[str, list[Held]]:
+    """Past the limit, the spans that ended first are dropped: an invocation ends last."""
+    wanted = _of(trace_ids) & ~_IS_MARKER
+    place = func.row_number().over(partition_by=_KEY[:2], order_by=spans.c.ended_at.desc())
+    placed = select(*_KEY, place.label("place")).where(wanted).subquery()
+    excess = select(*list(placed.c)[:3]).where(placed.c.place > MOST_SPANS)
+    dropped = await connection.execute(delete(spans).where(tuple_(*_KEY).in_(excess)))
+    if dropped.rowcount:
+        log.warning("Dropped %d span(s) of traces with over %d", dropped.rowcount, MOST_SPANS)
+    traces = defaultdict(list)
+    for row in await connection.execute(select(spans).where(wanted)):
+        traces[row.trace_id].append(Held(row.record, row.agents, row.arrived_at))
+    return traces
+
+
+async def _recorded(
+    connection: AsyncConnection, traces: Mapping[str, Sequence[Held]]
+) -> dict[str, dict[str, Run]]:
+    senders = {(trace_id, each.agents) for trace_id, held in traces.items() for each in held}
+    keys = {RunKey(trace_id, agent) for trace_id, agents in senders for agent in agents}
+    found: dict[str, dict[str, Run]] = defaultdict(dict)
+    for run in await stored.fetch(connection, keys):
+        found[run.id][run.agent] = run
+    return found
+
+
+def _patience(held: Sequence[Held], definitions: Mapping[str, Definition]) -> timedelta:
+    agents = {agent for each in held for agent in each.agents} & definitions.keys()
+    executions = [definitions[agent].execution for agent in agents] or [Execution()]
+    return max(duration(execution.abandon_after) for execution in executions)
+
+
+def _key(trace_id: str, held: Held) -> tuple[str, str, str]:
+    return trace_id, digest(held.agents), held.span.id
+
+
+def _fits(event: Event) -> bool:
+    """Parts that each fit an event may not fit one together. That must not stop other traces."""
+    try:
+        encode(event)
+    except EventError as error:
+        log.warning("Dropped what a trace's spans add up to: %s", error)
+        return False
+    return True

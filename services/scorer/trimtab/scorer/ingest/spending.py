@@ -1,0 +1,61 @@
+"""Keeps prompt agents' accounts for the executors, which reach only Kafka."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import UTC, date, datetime
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from trimtab.ledger import mailbox
+from trimtab.ledger.locks import try_lock
+from trimtab.llm import spending
+from trimtab.llm.tables import SCORER
+from trimtab.schemas.definition import Definition
+from trimtab.schemas.models import Spending
+from trimtab.schemas.runs import Run
+from trimtab.scorer import tables
+from trimtab.scorer.scoring.plan import settled_at
+from trimtab.service.connections import Connections
+
+
+async def count(
+    connection: AsyncConnection,
+    runs: Iterable[Run],
+    definitions: Mapping[str, Definition],
+    now: datetime,
+) -> None:
+    """Add the usage of prompt agents' newly stored runs to the day on which each ended."""
+    tokens = Counter[tuple[str, date]]()
+    for run in runs:
+        definition = definitions.get(run.agent)
+        if run.audition:  # A copy of a run, whose tokens were counted with the original.
+            continue
+        if definition and definition.model_use.prompt and run.usage and run.status != "running":
+            day = settled_at(run, now).astimezone(UTC).date()
+            tokens[run.agent, day] += run.usage.input_tokens + run.usage.output_tokens
+    await spending.add(connection, SCORER, tokens)
+
+
+class Reporter:
+    """Publishes each prompt agent's total for the day, whenever it has changed."""
+
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
+        self._reported: dict[str, tuple[date, int]] = {}
+
+    async def report(self) -> None:
+        agents = [name for name, d in self._connections.definitions().items() if d.model_use.prompt]
+        if not agents:
+            return
+        async with self._connections.relay.transaction() as connection:
+            if not await try_lock(connection, "spending"):
+                return
+            now = datetime.now(UTC)
+            totals = await spending.totals(connection, agents, now.date())
+            counts = [
+                Spending(agent=agent, day=now.date(), tokens=tokens, at=now)
+                for agent, tokens in totals.items()
+                if self._reported.get(agent) != (now.date(), tokens)
+            ]
+            await mailbox.enqueue(connection, tables.outbox, counts)
+        self._reported |= {record.agent: (record.day, record.tokens) for record in counts}

@@ -1,0 +1,1 @@
+"""Knows how far the scorer has read, and scores runs whose waiting time has ended."""

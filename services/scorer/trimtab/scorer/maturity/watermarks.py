@@ -1,0 +1,70 @@
+"""Records how far the scorer has read, in time.
+
+Whatever concludes something from absence (no feedback came, the run never ended, a unit has
+matured) waits for this, and so stays right while the scorer is behind or down.
+"""
+
+import logging
+import time
+from datetime import UTC, datetime
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from sqlalchemy import func
+from sqlalchemy.ext.asyncio import AsyncEngine
+
+from trimtab.ledger.columns import insert_many
+from trimtab.runstore.runs import NEVER
+from trimtab.runstore.tables import watermarks
+from trimtab.service.consumer import Batches
+
+log = logging.getLogger(__name__)
+
+# A fetch's end offset may be as old as the time that the broker held the request.
+_FETCH_WAIT_SECONDS = 0.5
+
+
+class Watermarks:
+    def __init__(self, engine: AsyncEngine, interval: float) -> None:
+        self._engine = engine
+        self._interval = interval
+        self._marks: dict[TopicPartition, float] = {}
+        self._written = 0.0
+
+    async def advance(self, consumer: AIOKafkaConsumer, applied: Batches) -> None:
+        """Call once everything that the consumer has returned is stored."""
+        now = time.time()
+        for partition, records in applied.items():
+            self._marks[partition] = min(now, records[-1].timestamp / 1000)
+        if time.monotonic() - self._written < self._interval:
+            return
+        self._written = time.monotonic()
+        try:
+            await self._note_caught_up(consumer)
+            await self._write(consumer)
+        except Exception as error:  # A rebalance, or the ledger. A late watermark only delays.
+            log.info("The watermark was not written: %s", error)
+
+    async def _note_caught_up(self, consumer: AIOKafkaConsumer) -> None:
+        for partition in consumer.assignment():
+            end, polled = consumer.highwater(partition), consumer.last_poll_timestamp(partition)
+            if end is not None and polled and await consumer.position(partition) >= end:
+                self._marks[partition] = polled / 1000 - _FETCH_WAIT_SECONDS
+
+    async def _write(self, consumer: AIOKafkaConsumer) -> None:
+        # Every partition gets a row, so that one which nobody has read yet holds the minimum.
+        partitions = sorted(
+            TopicPartition(topic, number)
+            for topic in consumer.subscription()
+            for number in consumer.partitions_for_topic(topic) or (0,)
+        )
+        rows = [{**p._asdict(), "at": self._time(p)} for p in partitions]
+        statement = insert_many(watermarks, rows)
+        latest = {"at": func.greatest(watermarks.c.at, statement.excluded.at)}
+        async with self._engine.begin() as connection:
+            await connection.execute(
+                statement.on_conflict_do_update(constraint=watermarks.primary_key, set_=latest)
+            )
+
+    def _time(self, partition: TopicPartition) -> datetime:
+        mark = self._marks.get(partition, 0)
+        return datetime.fromtimestamp(mark, UTC) if mark > 0 else NEVER

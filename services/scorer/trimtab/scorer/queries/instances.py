@@ -1,0 +1,63 @@
+"""The processes that run an agent, and whether they serve what the ledger says."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from typing import Literal
+
+from msgspec import Struct, structs
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from trimtab.ledger.scope import EVERYTHING, Scope
+from trimtab.promoter.records import Lineage
+from trimtab.schemas.fields import SHARED
+from trimtab.schemas.instances import HEARTBEAT_SECONDS, InstanceReport
+from trimtab.scorer.tables import instances as table
+
+State = Literal["current", "behind", "incompatible", "pinned"]
+
+EXPIRY = timedelta(seconds=3.5 * HEARTBEAT_SECONDS)
+
+
+class Instance(Struct, frozen=True):
+    """`behind` has not read a change yet; `incompatible` has, and its code cannot serve it."""
+
+    state: State
+    report: InstanceReport
+
+
+async def reporting(
+    connection: AsyncConnection, agent: str, now: datetime, scope: Scope = EVERYTHING
+) -> list[InstanceReport]:
+    """The latest report of each process that has not fallen silent."""
+    query = select(table.c.record).where(table.c.agent == agent, table.c.seen_at > now - EXPIRY)
+    reports = await connection.scalars(query.order_by(table.c.instance))
+    return [_within(scope, report) for report in reports]
+
+
+def judge(reports: Iterable[InstanceReport], lineages: Iterable[Lineage]) -> list[Instance]:
+    """Each process, in the worst state of any of its strategies."""
+    ledger = {(each.strategy, each.tenant): each for each in lineages if not each.removed}
+    return [Instance(_state(report, ledger), report) for report in reports]
+
+
+def _within(scope: Scope, report: InstanceReport) -> InstanceReport:
+    seen = (
+        each for each in report.loaded if each.tenant == SHARED or scope.has_tenant(each.tenant)
+    )
+    return structs.replace(report, loaded=tuple(seen))
+
+
+def _state(report: InstanceReport, ledger: Mapping[tuple[str, str], Lineage]) -> State:
+    following = [
+        (loaded, lineage)
+        for loaded in report.loaded
+        if not loaded.pinned and (lineage := ledger.get((loaded.strategy, loaded.tenant)))
+    ]
+    # One that only stays out of an experiment still serves the active version.
+    if any(loaded.unusable == lineage.active for loaded, lineage in following):
+        return "incompatible"
+    # Not "lower": a ledger that was restored from a backup has lower epochs than its agents.
+    if any(loaded.epoch != lineage.epoch for loaded, lineage in following):
+        return "behind"
+    return "pinned" if any(loaded.pinned for loaded in report.loaded) else "current"

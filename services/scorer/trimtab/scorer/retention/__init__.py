@@ -1,0 +1,1 @@
+"""Deletes expired runs, and erases content on request."""

@@ -1,0 +1,1 @@
+"""Decides which verifiers run on a run, and runs the slow ones."""

@@ -1,0 +1,146 @@
+"""What to score now, and what to come back to. No I/O."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from trimtab.kinds.verifier import with_fields
+from trimtab.plugins import Graded, Observation
+from trimtab.schemas.definition import Definition
+from trimtab.schemas.hashing import digest
+from trimtab.schemas.quantities import duration
+from trimtab.schemas.runs import Run
+from trimtab.schemas.scores import Result, Score
+from trimtab.schemas.verifiers import Verifier
+from trimtab.verifiers.builtin import is_slow, result_of, verify
+from trimtab.verifiers.errors import VerifierError
+
+WHOLE_RUN = ""
+
+V = TypeVar("V", bound=Verifier)
+
+
+class Job(NamedTuple):
+    """A reason to look at a run again, once every event from before `due_at` is stored."""
+
+    run_id: str
+    agent: str
+    verifier: str
+    slow: bool
+    due_at: datetime
+
+
+@dataclass(frozen=True)
+class Check:
+    """One verifier of one agent, with its current version."""
+
+    name: str
+    verifier: Verifier
+    version: str
+
+    def applies_to(self, run: Run) -> bool:
+        if run.audition:
+            return run.audition.verifier == self.name
+        return self.verifier.works_offline if run.trial else self.verifier.covers(run.id)
+
+
+@dataclass
+class Scoring:
+    """Gathers one transaction's scores and jobs.
+
+    Time passes by the `watermark`, not by the clock: feedback that is still in a backlog is not
+    absent, and a run whose end is in one is not abandoned.
+    """
+
+    now: datetime
+    watermark: datetime
+    scores: list[tuple[str, Score]] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)
+
+    def consider(
+        self, seen: Observation, settled_at: datetime, checks: Iterable[Check], *, slow: bool
+    ) -> None:
+        """Score a finished run by the fast verifiers and, with `slow`, queue it for the others."""
+        run = seen.run
+        for check in checks:
+            if not check.applies_to(run):
+                continue
+            if is_slow(check.verifier):
+                if slow:
+                    self.jobs.append(Job(run.id, run.agent, check.name, True, self.now))
+                continue
+            outcome: Graded | Exception | None
+            try:
+                outcome = verify(check.name, auditioned(check.verifier, run), seen)
+            except VerifierError as error:
+                outcome = error
+            self.record(seen, settled_at, check, outcome)
+
+    def record(
+        self,
+        seen: Observation,
+        settled_at: datetime,
+        check: Check,
+        outcome: Graded | Exception | None,
+    ) -> None:
+        """Keep a verifier's outcome if it is news. Absence becomes a value only at maturity."""
+        run, verifier = seen.run, check.verifier
+        if outcome is None and verifier.if_absent != "missing":
+            matures_at = settled_at + duration(verifier.matures)
+            if run.trial or matures_at <= self.watermark:
+                outcome = Graded(verifier.if_absent, f"nothing came within {verifier.matures}")
+            else:
+                self.jobs.append(Job(run.id, run.agent, check.name, is_slow(verifier), matures_at))
+        previous = seen.scores.get(check.name)
+        if outcome is not None or previous is not None:
+            version = digest([check.version, run.audition])[:12] if run.audition else check.version
+            self._replace(run, check.name, result_of(version, outcome), previous)
+
+    def retract(self, seen: Observation) -> None:
+        """Take back all of a run's scores, from the windows that they entered."""
+        for name, previous in seen.scores.items():
+            self._replace(seen.run, name, result_of(previous.verifier_version, None), previous)
+
+    def postpone(self, run: Run, until: datetime) -> None:
+        self.jobs.append(Job(run.id, run.agent, WHOLE_RUN, False, until))
+
+    def _replace(self, run: Run, verifier: str, result: Result, previous: Result | None) -> None:
+        if result == previous:
+            return
+        score = Score(
+            run_id=run.id,
+            verifier=verifier,
+            at=run.started_at,
+            result=result,
+            replaces=previous,
+            versions=run.versions,
+            tenant=run.tenant,
+            live=run.live,
+        )
+        self.scores.append((run.agent, score))
+
+
+def checks_of(definition: Definition) -> list[Check]:
+    return [Check(name, v, v.fingerprint) for name, v in definition.verifiers.items()]
+
+
+def auditioned(verifier: V, run: Run) -> V:
+    """The verifier as this run asks to be scored by it, which for most runs is as it stands."""
+    try:
+        return with_fields(verifier, run.audition.fields) if run.audition else verifier
+    except msgspec.ValidationError as error:
+        raise VerifierError(f"the verifier cannot take these fields: {error}") from error
+
+
+def settled_at(run: Run, now: datetime) -> datetime:
+    """When the run last changed. A producer's clock is not trusted to be ahead of ours."""
+    return min(run.ended_at or run.started_at, now)
+
+
+def outranks(run: Run, other: Run) -> bool:
+    """A final record beats an abandoned one, which beats a running one. Equals keep the first."""
+    ranks = {"running": 0, "abandoned": 1}
+    return ranks.get(run.status, 2) > ranks.get(other.status, 2)

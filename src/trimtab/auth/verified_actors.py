@@ -1,0 +1,32 @@
+"""How the promoter knows that the console checked a command's actor.
+
+Anyone who can write to Kafka can claim any name, so the proof travels through the ledger.
+"""
+
+from msgspec import structs
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from trimtab.auth.tables import vouchers
+from trimtab.schemas.commands import Command
+from trimtab.schemas.hashing import digest
+
+
+async def record_verified(connection: AsyncConnection, command: Command) -> bool:
+    """False if another command already has this one's id."""
+    row = {"command": command.id, "digest": _digest(command)}
+    await connection.execute(insert(vouchers).values(row).on_conflict_do_nothing())
+    return await is_verified(connection, command)
+
+
+async def is_verified(connection: AsyncConnection, command: Command) -> bool:
+    stored = await connection.scalar(
+        select(vouchers.c.digest).where(vouchers.c.command == command.id)
+    )
+    return bool(stored == _digest(command))
+
+
+def _digest(command: Command) -> str:
+    """Of all but the time, which differs when a request is retried."""
+    return digest([type(command).__name__, structs.asdict(command) | {"at": None}])

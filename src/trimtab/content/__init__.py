@@ -1,0 +1,1 @@
+"""Pure functions on users' text and JSON: templates, patterns, alignment and problems."""

@@ -1,0 +1,77 @@
+"""Guards: the static checks that a candidate passes before anything is measured."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from trimtab.content.problems import Problem
+from trimtab.content.values import squeeze, squeezed, texts
+from trimtab.kinds import provenance, routing, verifier
+from trimtab.kinds.protocol import RULES
+from trimtab.privacy.quotation import quotes
+from trimtab.privacy.redaction import finds
+from trimtab.schemas import limits
+from trimtab.schemas.definition import Definition, Strategy
+
+WAIVABLE = frozenset({"gutted", "personal_data", "withdrawn"})
+"""Guards that a person may override, with a reason. The others protect the agent's code."""
+
+
+def check_content(content: Any, declared: Strategy) -> list[Problem]:
+    """What every version must satisfy, the first included. Messages lack their subject."""
+    size = len(msgspec.json.encode(content))
+    if size > limits.CONTENT_BYTES:
+        return [Problem("too_large", f"is {size:,} bytes; the limit is {limits.CONTENT_BYTES:,}.")]
+    # No squeezed text holds a line break, so none is found across two.
+    prose = "\n".join(map(squeeze, texts(content)))
+    return [
+        *islice(RULES[declared.kind].check(content, declared), limits.PROBLEMS),
+        *(
+            Problem("protected_text", f'lacks the protected text "{protected}"')
+            for protected in declared.protected
+            if squeeze(protected) not in prose
+        ),
+    ]
+
+
+def guard(
+    definition: Definition, strategy: str, parent: Any, content: Any, *, sources: Sequence[str] = ()
+) -> list[Problem]:
+    """Why `content` may not follow `parent`. `sources` is what people wrote in its source runs."""
+    if squeezed(content) == squeezed(parent):
+        problems = [Problem("identical", "is the same as its parent, spacing aside.")]
+    else:
+        problems = check_content(content, definition.strategy(strategy))
+        if not {"invalid", "too_large"} & {problem.code for problem in problems}:
+            problems += _check_change(definition, strategy, parent, content, sources)
+    return [Problem(problem.code, f"The candidate {problem.message}") for problem in problems]
+
+
+def personal_data(kinds: Iterable[str]) -> Iterator[Problem]:
+    """The message names only the kind: it goes into the audit log, which is kept for ever."""
+    for kind in sorted(kinds):
+        yield Problem("personal_data", f"adds personal data or a secret ({kind}).")
+
+
+def _check_change(
+    definition: Definition, strategy: str, parent: Any, content: Any, sources: Sequence[str]
+) -> Iterator[Problem]:
+    declared, own = definition.strategy(strategy), definition.privacy.patterns
+    rules = RULES[declared.kind]
+    yield from islice(rules.check_change(parent, content, declared), limits.PROBLEMS)
+    yield from verifier.check_fields(definition, strategy, content)
+
+    before, after = rules.weight(parent), rules.weight(content)
+    if after < before / 2:
+        yield Problem("gutted", f"deletes {1 - after / before:.0%} of its parent.")
+
+    yield from personal_data({kind for kind, _ in finds(content, own) - finds(parent, own)})
+
+    if declared.kind == "routing":
+        parent, content = map(routing.without_cited_examples, (parent, content))
+    elif declared.kind == "prompt":
+        parent, content = (provenance.without(c, provenance.runs_in(c)) for c in (parent, content))
+    if sources and quotes(texts(content), texts(parent), sources):
+        yield Problem("quotes_a_run", "quotes a message or a number from the runs it came from.")

@@ -1,0 +1,47 @@
+"""The `skill` kind: a procedure over the agent's tools, with its tests.
+
+Empty content stands for no skill: before its first version, and once it is archived.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from trimtab.content.problems import Problem
+from trimtab.schemas.definition import Strategy
+from trimtab.schemas.skills import Skill
+from trimtab.skills.validation import check_structure, check_tests
+
+
+def check(content: Any, declared: Strategy) -> Iterator[Problem]:
+    try:
+        skill = parse(content)
+    except msgspec.ValidationError as error:
+        yield Problem("invalid", f"is not a valid skill ({error}).")
+        return
+    if skill is None:
+        return
+    broken = [Problem("invalid", message) for message in check_structure(skill)]
+    yield from broken or (Problem("skill_test", message) for message in check_tests(skill))
+
+
+def check_change(parent: Any, content: Any, declared: Strategy) -> Iterator[Problem]:
+    """Code that calls the parent must be able to call the candidate."""
+    before, after = parse(parent), parse(content)
+    if before is None or after is None:
+        return
+    if after.name != before.name:
+        yield Problem("skill_renamed", f'renames the skill "{before.name}", which agents call.')
+    for name, kind in after.inputs.items():
+        if name not in before.inputs or kind not in ("any", before.inputs[name]):
+            yield Problem("skill_input", f'needs an input "{name}" ({kind}) that its parent lacks.')
+
+
+def parse(content: Any) -> Skill | None:
+    return None if content == {} else msgspec.convert(content, Skill)
+
+
+def weight(content: Any) -> int:
+    """Always the same: a skill is shortened or archived on purpose, and its tests vouch for it."""
+    return 1

@@ -1,0 +1,45 @@
+"""Worked examples in a prompt: one line each, whose mark names its run and renders as nothing."""
+
+import re
+from collections.abc import Callable, Container
+from typing import Any
+from urllib.parse import quote, unquote
+
+import msgspec
+
+from trimtab.content.template import RUN_MARK, Template
+from trimtab.content.values import texts
+
+_LINE = re.compile(rf"^{RUN_MARK}.*\n?", re.MULTILINE)
+
+
+def line(run: str, given: Any, answer: Any) -> str:
+    """Both values are written as JSON, so neither can end its line or pose as an instruction."""
+    given, answer = (msgspec.json.encode(value).decode() for value in (given, answer))
+    text = Template.escape(f"Example: the answer to {given} is {answer}.")
+    return f"{{{{run:{quote(run, safe='')}}}}}{text}"
+
+
+def run_of(text: str) -> str | None:
+    """The run of the example with which this text begins, if it does."""
+    found = _LINE.match(text)
+    return unquote(found["run"]) if found else None
+
+
+def runs_in(content: Any) -> set[str]:
+    return {unquote(found["run"]) for text in texts(content) for found in _LINE.finditer(text)}
+
+
+def without(content: Any, runs: Container[str]) -> Any:
+    """A prompt, less the examples from these runs."""
+
+    def kept(found: re.Match[str]) -> str:
+        return "" if unquote(found["run"]) in runs else found[0]
+
+    return _each_text(content, lambda text: _LINE.sub(kept, text))
+
+
+def _each_text(content: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(content, str):
+        return change(content)
+    return [{**message, "content": change(message["content"])} for message in content]

@@ -1,0 +1,1 @@
+"""Read-only reports, built from the services' named queries and the run store."""

@@ -1,0 +1,163 @@
+"""What an approver weighs, beyond a proposal's own record."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from trimtab.learner.queries import history
+from trimtab.operations import lookup
+from trimtab.promoter.queries.agents import LineageKey
+from trimtab.promoter.records import Look
+from trimtab.runstore import runs
+from trimtab.schemas.definition import Approvers, Definition
+from trimtab.schemas.evidence import Flag, Stage
+from trimtab.schemas.fields import Arm, Kind
+from trimtab.schemas.proposals import Phase, Proposal
+from trimtab.schemas.tasks import trial_run_id
+from trimtab.schemas.verifiers import Direction
+from trimtab.skills.escalation import ESCALATION
+
+_SHOWN_CASES = 10
+_ARMS: tuple[Arm, Arm] = "control", "candidate"
+_VALID = "Valid for the agent's code"
+_GUARDS = {
+    "too_large": "Within the size limit",
+    "protected_text": "Protected text kept",
+    "gutted": "Most of the parent kept",
+    "personal_data": "No personal data or secrets",
+    "quotes_a_run": "Quotes no run",
+    "withdrawn": "Not rolled back before",
+}
+# Content that fails one of these is not examined further.
+_FINAL = {"invalid", "too_large"}
+
+
+class GuardResult(Struct, frozen=True):
+    """`objected` is a problem that a person may waive, or that rejected the proposal."""
+
+    guard: str
+    outcome: Literal["passed", "objected"]
+    message: str = ""
+
+
+class CaseRun(Struct, frozen=True):
+    """`score` is empty for a run that failed."""
+
+    run: str
+    output: Any
+    error: str | None
+    score: float | None
+
+
+class ChangedCase(Struct, frozen=True, kw_only=True):
+    input: Any
+    expected: Any
+    parent: CaseRun
+    candidate: CaseRun
+
+
+class ChangedCases(Struct, frozen=True, kw_only=True):
+    """The cases that moved most on one verifier in the offline evaluation."""
+
+    verifier: str
+    better: list[ChangedCase]
+    worse: list[ChangedCase]
+
+
+class Review(Struct, frozen=True, kw_only=True):
+    """`content` is empty where the guards refused to store it. `better` is by verifier."""
+
+    kind: Kind
+    parent_content: Any
+    content: Any
+    guards: list[GuardResult]
+    cases: ChangedCases | None
+    looks: dict[Stage, tuple[Look, ...]]
+    better: dict[str, Direction]
+    approvers: Approvers
+    can_try: bool
+    can_canary: bool
+
+
+def escalations(proposal: Proposal) -> list[Flag]:
+    return [flag for flag in proposal.holds if flag.code.startswith(ESCALATION)]
+
+
+async def review(connection: AsyncConnection, definition: Definition, proposal: Proposal) -> Review:
+    key = LineageKey.of(proposal)
+    version = await lookup.version(connection, key, proposal.version)
+    experimenting = proposal.phase in (Phase.QUEUED, Phase.CANARY)
+    return Review(
+        kind=version.kind,
+        parent_content=(await lookup.version(connection, key, proposal.parent)).content,
+        content=version.content,
+        guards=guard_results(proposal.objections),
+        cases=await _changed_cases(connection, definition, proposal),
+        looks=await history.looks(connection, proposal.id),
+        better={name: verifier.better for name, verifier in definition.verifiers.items()},
+        approvers=definition.approvers,
+        can_try=definition.executable and version.content is not None,
+        can_canary=definition.objective is not None and not experimenting,
+    )
+
+
+def guard_results(objections: tuple[Flag, ...]) -> list[GuardResult]:
+    found = [GuardResult(_GUARDS.get(f.code, _VALID), "objected", f.message) for f in objections]
+    if _FINAL & {flag.code for flag in objections}:
+        return found
+    rest = (name for name in (_VALID, *_GUARDS.values()) if name not in {r.guard for r in found})
+    return found + [GuardResult(name, "passed") for name in rest]
+
+
+async def _changed_cases(
+    connection: AsyncConnection, definition: Definition, proposal: Proposal
+) -> ChangedCases | None:
+    evidence, evaluation = proposal.evidence.get("eval"), proposal.evaluation
+    moved = [
+        contrast
+        for contrast in (evidence.contrasts if evidence else ())
+        if contrast.improved + contrast.regressed and contrast.verifier in definition.verifiers
+    ]
+    if evaluation is None or not moved:
+        return None
+    name = max(moved, key=lambda contrast: contrast.objective).verifier
+    verifier = definition.verifiers[name]
+    sign, worst = (
+        (1, verifier.bounds[0]) if verifier.better == "higher" else (-1, verifier.bounds[1])
+    )
+    values = await history.trial_scores(connection, evaluation, name, failed=worst)
+    gains: list[tuple[float, list[str]]] = []
+    for case in await history.trial_cases(connection, evaluation):
+        before, after = pair = [trial_run_id(evaluation, arm, case) for arm in _ARMS]
+        if before in values and after in values:
+            gains.append((sign * (values[after] - values[before]), pair))
+
+    async def furthest(direction: int) -> list[ChangedCase]:
+        ranked = sorted((-direction * gain, pair) for gain, pair in gains if direction * gain > 0)
+        pairs = [pair for _, pair in ranked[:_SHOWN_CASES]]
+        return await _cases(connection, proposal.agent, name, pairs)
+
+    return ChangedCases(verifier=name, better=await furthest(1), worse=await furthest(-1))
+
+
+async def _cases(
+    connection: AsyncConnection, agent: str, verifier: str, pairs: list[list[str]]
+) -> list[ChangedCase]:
+    found = await runs.fetch(connection, [runs.RunKey(id_, agent) for p in pairs for id_ in p])
+    seen = {each.run.id: each for each in await runs.observe(connection, found)}
+
+    def side(run_id: str) -> CaseRun:
+        run, result = seen[run_id].run, seen[run_id].scores.get(verifier)
+        score = result.value if result and run.status == "succeeded" else None
+        return CaseRun(run_id, run.output, run.error, score)
+
+    return [
+        ChangedCase(
+            input=seen[before].run.input,
+            expected=seen[before].expected,
+            parent=side(before),
+            candidate=side(after),
+        )
+        for before, after in pairs
+    ]

@@ -1,0 +1,174 @@
+"""What reports hold. These are also the shapes of the command line's `--json`."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from trimtab.kinds.diff import Line
+from trimtab.learner.queries.history import Point, VersionMean
+from trimtab.learner.queries.windows import LastLesson, Standing
+from trimtab.schemas.decisions import Decision
+from trimtab.schemas.evidence import Evidence
+from trimtab.schemas.failures import Incidence, Trend
+from trimtab.schemas.proposals import Drift, Proposal, ProposalStatus
+from trimtab.schemas.runs import Feedback, Run, Status, Step
+from trimtab.schemas.scores import Result
+from trimtab.schemas.verifiers import Direction
+from trimtab.schemas.versions import Version
+from trimtab.scorer.queries.instances import Instance, State
+
+Comparison = Literal["improved", "regressed"]
+
+
+class RunView(Struct, frozen=True, kw_only=True):
+    """`record` is the run as it was published. `comparison` is shown, and is never evidence."""
+
+    id: str
+    agent: str
+    status: Status
+    started_at: datetime
+    input: Any
+    output: Any
+    error: str | None
+    versions: dict[str, int]
+    scores: dict[str, Result]
+    comparison: Comparison | None
+    feedback: tuple[Feedback, ...]
+    steps: tuple[Step, ...]
+    record: Run
+
+
+class Budget(Struct, frozen=True, kw_only=True):
+    """The chance of a false promotion that the strategy's attempts may still spend."""
+
+    attempts: int
+    remaining: float
+    next_alpha: float
+
+
+class ProposalView(Struct, frozen=True, kw_only=True):
+    """Pass `seal` to an approval, and it holds only if nothing has changed since this view."""
+
+    proposal: Proposal
+    status: ProposalStatus
+    seal: str
+    diff: list[Line]
+    budget: Budget
+    decisions: list[Decision]
+
+
+class GroupChange(Struct, frozen=True, kw_only=True):
+    """A failure group that a version was for, under its parent and under itself.
+
+    `trend` is None until both have been counted. The two served different traffic, so it is not
+    evidence.
+    """
+
+    group: str
+    description: str
+    before: Incidence | None
+    after: Incidence | None
+    trend: Trend | None
+
+
+class Why(Struct, frozen=True, kw_only=True):
+    """What a version changed, who proposed it and from which runs, and whether it helped."""
+
+    version: Version
+    diff: list[Line]
+    source_runs: tuple[str, ...]
+    evidence: tuple[Evidence, ...]
+    decisions: list[Decision]
+    scores: list[Standing]
+    parent_scores: list[Standing]
+    failure_groups: list[GroupChange] = []
+
+
+class StrategyView(Struct, frozen=True, kw_only=True):
+    strategy: str
+    tenant: str
+    kind: str
+    active: int
+    epoch: int
+    approval: str
+    learner: str | None
+    last_lesson: LastLesson | None
+    proposals: list[Proposal]
+
+
+class AgentView(Struct, frozen=True, kw_only=True):
+    """Where an agent's loop stands. `proposals` are those that are not yet settled."""
+
+    agent: str
+    revision: int
+    frozen: bool
+    objective: str | None
+    strategies: list[StrategyView]
+    instances: list[Instance]
+
+
+class Scores(Struct, frozen=True, kw_only=True):
+    """Live runs only. Versions served different traffic, so their means are not evidence."""
+
+    verifier: str
+    better: Direction
+    points: list[Point]
+    versions: list[VersionMean]
+
+
+class Inbox(Struct, frozen=True, kw_only=True):
+    """`notices` are about active skills. `moving` needs nobody: it is being measured."""
+
+    notices: list[Decision]
+    waiting: list[Proposal]
+    drifts: list[Drift]
+    moving: list[Proposal]
+
+
+class CaseStanding(Struct, frozen=True, kw_only=True):
+    kept: bool
+    read: bool
+
+
+class Answer(Struct, frozen=True):
+    """What came of a command. `proposal` is the one that it made or acted on."""
+
+    ok: bool
+    proposal: str | None
+    decisions: list[Decision]
+
+    @classmethod
+    def of(cls, decisions: list[Decision], *, rejection_fails: bool) -> "Answer":
+        failures = {"refused", "rejected"} if rejection_fails else {"refused"}
+        own = (d.proposal for d in decisions if d.proposal and d.actor.role != "system")
+        return cls(not any(d.kind in failures for d in decisions), next(own, None), decisions)
+
+    @property
+    def objection(self) -> str:
+        return " ".join(d.reason for d in self.decisions if d.kind in ("refused", "rejected"))
+
+
+class Uptake(Struct, frozen=True, kw_only=True):
+    """Whether one running process serves a restored version. If not, `reason` says why."""
+
+    instance: str
+    state: State
+    restored: bool
+    reason: str = ""
+
+
+class RollbackAnswer(Answer, frozen=True):
+    """What came of a rollback, with each process that has reported on the strategy lately."""
+
+    instances: tuple[Uptake, ...] = ()
+
+
+class ProblemDetails(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """An error of the API, by RFC 9457. A command that the promoter refused has its `answer`."""
+
+    title: str
+    status: int
+    detail: str
+    code: str
+    answer: Answer | None = None

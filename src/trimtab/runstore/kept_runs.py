@@ -1,0 +1,59 @@
+"""Runs that people keep as cases. No run is both a case and read by a learner."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from trimtab.learner.tables import mining
+from trimtab.ledger.columns import among, insert_many
+from trimtab.ledger.locks import lock
+from trimtab.runstore.tables import kept_runs, read_runs, runs
+from trimtab.schemas.cases import Case
+from trimtab.schemas.definition import Definition
+from trimtab.schemas.fields import SHARED
+from trimtab.schemas.quantities import fraction
+from trimtab.schemas.runs import Run
+
+
+async def exclude_others(connection: AsyncConnection, agent: str) -> None:
+    """Until this transaction ends, no other keeps a run of the agent or reads one to learn."""
+    await lock(connection, f"kept/{agent}")
+
+
+def not_kept() -> ColumnElement[bool]:
+    """A condition on `runs`."""
+    return ~exists().where(kept_runs.c.agent == runs.c.agent, kept_runs.c.run_id == runs.c.id)
+
+
+async def note_read(connection: AsyncConnection, read: Iterable[Run]) -> None:
+    if rows := [{"agent": run.agent, "run_id": run.id} for run in read]:
+        await connection.execute(insert_many(read_runs, rows).on_conflict_do_nothing())
+
+
+async def was_read(connection: AsyncConnection, definition: Definition, run: Run) -> bool:
+    """The miner of skills reads every live run outside the reserve, and keeps only its place."""
+    given = exists().where(read_runs.c.agent == run.agent, read_runs.c.run_id == run.id)
+    mined = exists().where(
+        runs.c.agent == run.agent,
+        runs.c.id == run.id,
+        runs.c.live,
+        runs.c.reserve_draw >= fraction(definition.evaluation.reserve),
+        mining.c.agent == run.agent,
+        mining.c.read_through >= runs.c.arrived_at,
+    )
+    return bool(await connection.scalar(select(given | mined)))
+
+
+async def is_kept(connection: AsyncConnection, *any_of: Run) -> bool:
+    keys = [(run.agent, run.id) for run in any_of]
+    found = exists().where(among([kept_runs.c.agent, kept_runs.c.run_id], keys))
+    return bool(await connection.scalar(select(found)))
+
+
+async def cases(connection: AsyncConnection, agent: str, tenant: str, limit: int) -> list[Case]:
+    """Newest first. A tenant's evaluation uses only that tenant's runs."""
+    query = select(kept_runs.c.record).where(kept_runs.c.agent == agent)
+    if tenant != SHARED:
+        query = query.where(kept_runs.c.tenant == tenant)
+    return list(await connection.scalars(query.order_by(kept_runs.c.at.desc()).limit(limit)))

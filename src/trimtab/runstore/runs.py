@@ -1,0 +1,144 @@
+"""Reads runs, with their steps, feedback and scores."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Table, exists, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from trimtab.ledger.columns import among
+from trimtab.plugins import Observation
+from trimtab.runstore.tables import (
+    evaluation_cases,
+    feedback,
+    runs,
+    scores,
+    scoring_jobs,
+    traces,
+    watermarks,
+)
+from trimtab.schemas.runs import Feedback, Run, Step
+from trimtab.schemas.scores import Result
+
+NEVER = datetime.fromtimestamp(0, UTC)
+
+
+class RunKey(NamedTuple):
+    """Callers choose run ids, so an id is unique only within its agent."""
+
+    id: str
+    agent: str
+
+    @classmethod
+    def of(cls, run: Run) -> "RunKey":
+        return cls(run.id, run.agent)
+
+
+def of_runs(table: Table, keys: Collection[RunKey]) -> ColumnElement[bool]:
+    return among([table.c.id if table is runs else table.c.run_id, table.c.agent], keys)
+
+
+async def watermark(connection: AsyncConnection) -> datetime:
+    """A time before which every published run, trace and piece of feedback is stored."""
+    return await connection.scalar(select(func.min(watermarks.c.at))) or NEVER
+
+
+async def find(connection: AsyncConnection, run_id: str, agent: str | None = None) -> list[Run]:
+    query = select(runs.c.record).where(runs.c.id == run_id, runs.c.status.is_not(None))
+    return list(await connection.scalars(query.where(runs.c.agent == agent) if agent else query))
+
+
+async def fetch(connection: AsyncConnection, keys: Collection[RunKey]) -> list[Run]:
+    query = select(runs.c.record).where(of_runs(runs, keys), runs.c.status.is_not(None))
+    return list(await connection.scalars(query))
+
+
+async def scored(connection: AsyncConnection, keys: Collection[RunKey], verifier: str) -> list[Run]:
+    """Those of these runs that have finished, and on which the verifier has had its say."""
+    jobs = scoring_jobs.c
+    pending = exists().where(
+        jobs.run_id == runs.c.id, jobs.agent == runs.c.agent, jobs.verifier.in_(["", verifier])
+    )
+    query = select(runs.c.record).where(of_runs(runs, keys), runs.c.status != "running", ~pending)
+    return list(await connection.scalars(query))
+
+
+async def count_finished(connection: AsyncConnection, agent: str) -> int:
+    query = select(func.count()).where(runs.c.agent == agent, runs.c.status != "running")
+    return await connection.scalar(query) or 0
+
+
+async def observe(
+    connection: AsyncConnection, found: Sequence[Run], *, steps: bool = False
+) -> list[Observation]:
+    """Each run with its feedback and scores and, for an evaluation run, its case's answer.
+
+    A replay has the feedback of the run that it replays, until `with_answer` reads it.
+    """
+    if not found:
+        return []
+    keys = [RunKey.of(run) for run in found]
+    judged = [RunKey(run.replay_of or run.id, run.agent) for run in found]
+    given = await _feedback(connection, judged)
+    results = await _scores(connection, keys)
+    traced = await _steps(connection, keys) if steps else {}
+    answers = await _answers(connection, found)
+    return [
+        Observation(
+            run=run,
+            steps=traced.get(key, ()),
+            feedback=tuple(given[source]),
+            scores=results[key],
+            expected=run.trial and answers.get((run.trial.evaluation, run.trial.case)),
+        )
+        for key, source, run in zip(keys, judged, found, strict=True)
+    ]
+
+
+async def _feedback(
+    connection: AsyncConnection, keys: list[RunKey]
+) -> dict[RunKey, list[Feedback]]:
+    query = select(feedback.c.record).where(of_runs(feedback, keys))
+    found = defaultdict(list)
+    for item in await connection.scalars(query.order_by(feedback.c.at, feedback.c.id)):
+        found[RunKey(item.run_id, item.agent)].append(item)
+    return found
+
+
+async def _scores(
+    connection: AsyncConnection, keys: list[RunKey]
+) -> dict[RunKey, dict[str, Result]]:
+    found: dict[RunKey, dict[str, Result]] = defaultdict(dict)
+    for row in await connection.execute(select(scores).where(of_runs(scores, keys))):
+        found[RunKey(row.run_id, row.agent)][row.verifier] = Result(
+            verifier_version=row.verifier_version,
+            value=row.value,
+            error=row.error,
+            explanation=row.explanation,
+        )
+    return found
+
+
+async def _steps(connection: AsyncConnection, keys: list[RunKey]) -> dict[RunKey, tuple[Step, ...]]:
+    by_id: dict[RunKey, dict[str, Step]] = defaultdict(dict)
+    for row in await connection.execute(select(traces).where(of_runs(traces, keys))):
+        by_id[RunKey(row.run_id, row.agent)] |= {step.id: step for step in row.steps}
+    return {
+        key: tuple(
+            sorted(steps.values(), key=lambda step: (step.started_at, len(step.id), step.id))
+        )
+        for key, steps in by_id.items()
+    }
+
+
+async def _answers(connection: AsyncConnection, found: Sequence[Run]) -> dict[tuple[str, str], Any]:
+    wanted = {(run.trial.evaluation, run.trial.case) for run in found if run.trial}
+    if not wanted:
+        return {}
+    table = evaluation_cases
+    query = select(table).where(among([table.c.evaluation, table.c.id], wanted))
+    return {
+        (row.evaluation, row.id): row.record.expected for row in await connection.execute(query)
+    }

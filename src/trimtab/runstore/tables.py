@@ -1,0 +1,149 @@
+"""The run store's tables. Nothing outside the run store may import them."""
+
+from sqlalchemy import Boolean, Column, Double, Index, Integer, Table, Text, func, text
+
+from trimtab.ledger.columns import Document, Key, OpaqueDocument, Timestamp
+from trimtab.ledger.tables import metadata
+from trimtab.schemas.cases import Case
+from trimtab.schemas.runs import Feedback, Run, Step
+
+# A run's row is also its lock. Feedback that comes first creates the row, with no status.
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Key, primary_key=True),
+    Column("agent", Key, primary_key=True),
+    Column("status", Text),
+    Column("started_at", Timestamp),
+    # The run's end, or its start while it runs, but never later than its arrival.
+    Column("settled_at", Timestamp),
+    # When this record was stored. Nothing is ever added before the watermark.
+    Column("arrived_at", Timestamp),
+    Column("tenant", Key),
+    # For an evaluation run, its case.
+    Column("unit", Key),
+    Column("live", Boolean),
+    Column("has_content", Boolean),
+    Column("reserve_draw", Double),
+    Column("evaluation", Key),
+    Column("record", Document(Run)),
+    Index("runs_by_start", "agent", "started_at"),
+    Index("runs_by_arrival", "agent", "arrived_at"),
+    # For finding the rare ones. A run that succeeds, and has no tenant, is in neither.
+    Index("runs_in_trouble", "agent", "started_at", postgresql_where=text("status <> 'succeeded'")),
+    Index("runs_by_tenant", "agent", "tenant", "started_at", postgresql_where=text("tenant <> ''")),
+    Index("runs_by_unit", "agent", "unit", postgresql_where=text("unit IS NOT NULL")),
+    Index("runs_by_evaluation", "evaluation", postgresql_where=text("evaluation IS NOT NULL")),
+)
+
+# One row an event, not a step. A step that was sent in two events is dropped on reading.
+traces = Table(
+    "traces",
+    metadata,
+    Column("run_id", Key, primary_key=True),
+    Column("agent", Key, primary_key=True),
+    Column("id", Key, primary_key=True),
+    Column("steps", OpaqueDocument(tuple[Step, ...]), nullable=False),
+    Column("arrived_at", Timestamp, nullable=False, server_default=func.now()),
+    Index("traces_by_arrival", "agent", "arrived_at"),
+)
+
+feedback = Table(
+    "feedback",
+    metadata,
+    Column("run_id", Key, primary_key=True),
+    Column("agent", Key, primary_key=True),
+    # A digest of the name, author and subjects: feedback replaces only what shares it.
+    Column("slot", Key, primary_key=True),
+    Column("name", Key, nullable=False),
+    Column("at", Timestamp, nullable=False),
+    Column("id", Key, nullable=False),
+    Column("record", Document(Feedback), nullable=False),
+)
+
+scores = Table(
+    "scores",
+    metadata,
+    Column("run_id", Key, primary_key=True),
+    Column("agent", Key, primary_key=True),
+    Column("verifier", Key, primary_key=True),
+    Column("verifier_version", Text, nullable=False),
+    Column("value", Double),
+    Column("error", Text),
+    Column("explanation", Text),
+)
+
+exposures = Table(
+    "exposures",
+    metadata,
+    Column("experiment", Key, primary_key=True),
+    Column("run_id", Key, primary_key=True),
+    Column("unit", Key, nullable=False),
+    Column("started_at", Timestamp, nullable=False),
+    Column("candidate", Boolean, nullable=False),
+    Column("share", Double, nullable=False),
+    Index("exposures_in_order", "experiment", "started_at", "run_id"),
+    Index("exposures_by_unit", "experiment", "unit", "started_at", "run_id"),
+)
+
+# Scoring that has to happen later. An empty verifier stands for the run as a whole.
+scoring_jobs = Table(
+    "scoring_jobs",
+    metadata,
+    Column("run_id", Key, primary_key=True),
+    Column("agent", Key, primary_key=True),
+    Column("verifier", Key, primary_key=True),
+    Column("slow", Boolean, nullable=False),
+    Column("due_at", Timestamp, nullable=False),
+    Column("leased_until", Timestamp),
+    Index("scoring_jobs_due", "slow", "agent", "due_at"),
+)
+
+# For each partition that the scorer reads, a time before which all its events are stored.
+watermarks = Table(
+    "watermarks",
+    metadata,
+    Column("topic", Key, primary_key=True),
+    Column("partition", Integer, primary_key=True),
+    Column("at", Timestamp, nullable=False),
+)
+
+# Runs that people have added to the cases.
+kept_runs = Table(
+    "kept_runs",
+    metadata,
+    Column("agent", Key, primary_key=True),
+    Column("run_id", Key, primary_key=True),
+    Column("tenant", Key, nullable=False),
+    Column("at", Timestamp, nullable=False),
+    Column("record", Document(Case), nullable=False),
+)
+
+# Runs that proposals, versions, cases and drifts rest on. `case` is the id that one has as a case.
+citations = Table(
+    "citations",
+    metadata,
+    Column("agent", Key, primary_key=True),
+    Column("run_id", Key, primary_key=True),
+    Column("case", Key, nullable=False),
+    Column("erased", Boolean, nullable=False),
+    Index("citations_erased", "agent", "case", postgresql_where=text("erased")),
+)
+
+# The cases as they were when the evaluation started.
+evaluation_cases = Table(
+    "evaluation_cases",
+    metadata,
+    Column("evaluation", Key, primary_key=True),
+    Column("id", Key, primary_key=True),
+    Column("record", Document(Case), nullable=False),
+)
+
+# Runs that a learner has been given. They can no longer become cases.
+read_runs = Table(
+    "read_runs",
+    metadata,
+    Column("agent", Key, primary_key=True),
+    Column("run_id", Key, primary_key=True),
+    Column("at", Timestamp, nullable=False, server_default=func.now(), index=True),
+)

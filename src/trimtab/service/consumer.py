@@ -1,0 +1,78 @@
+"""The consumer loop: read a batch, apply it, and only then commit its offsets."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+
+from trimtab.bus import clients
+from trimtab.schemas.catalog import Topic
+from trimtab.service import metrics
+from trimtab.service.backlog import refresh_lag_metrics
+from trimtab.service.dispatcher import Dispatcher, Handle
+from trimtab.service.host import Host
+
+log = logging.getLogger(__name__)
+
+_AT_ONCE = 3
+_SHARE = 500  # Fewer records than this are not worth a transaction of their own.
+
+Batches = Mapping[TopicPartition, Sequence[ConsumerRecord]]
+
+
+async def consume(
+    host: Host,
+    dispatcher: Dispatcher,
+    topics: Sequence[Topic],
+    handle: Handle,
+    *,
+    batch_size: int,
+    after_poll: Callable[[AIOKafkaConsumer, Batches], Awaitable[None]] | None = None,
+) -> None:
+    """Consume in the service's group until it stops. It is ready once it has subscribed.
+
+    Under a backlog, a few batches from different partitions are handled together, as
+    they would be by several replicas. One is then decoded while another waits for the ledger.
+    """
+    by_name = {host.settings.prefix + topic.name: topic for topic in topics}
+    slots = asyncio.Semaphore(_AT_ONCE)
+
+    async def apply(records: Sequence[ConsumerRecord]) -> None:
+        async with slots:
+            await dispatcher.apply(((by_name[record.topic], record) for record in records), handle)
+
+    async with clients.consumer(host.settings, group=host.name) as consumer:
+        consumer.subscribe(list(by_name))
+        refresh_lag_metrics(host, lambda: {host.name: [topic.name for topic in topics]})
+        host.ready = True
+        while not host.stopping.is_set():
+            batches: Batches = await consumer.getmany(timeout_ms=250, max_records=batch_size)
+            await asyncio.gather(*map(apply, shares(batches, _SHARE)))
+            await commit(consumer, {p: batch[-1].offset + 1 for p, batch in batches.items()})
+            for partition, batch in batches.items():
+                metrics.EVENTS.labels(partition.topic).inc(len(batch))
+            if after_poll:
+                await after_poll(consumer, batches)
+
+
+def shares(batches: Batches, size: int) -> Iterator[list[ConsumerRecord]]:
+    """Whole partitions, so that each keeps its order, gathered until they have `size` records."""
+    share: list[ConsumerRecord] = []
+    for records in batches.values():
+        share += records
+        if len(share) >= size:
+            yield share
+            share = []
+    if share:
+        yield share
+
+
+async def commit(consumer: AIOKafkaConsumer, offsets: Mapping[TopicPartition, int]) -> None:
+    """A commit that fails, as in a rebalance, only means that the records come again."""
+    if owned := {p: offset for p, offset in offsets.items() if p in consumer.assignment()}:
+        try:
+            await consumer.commit(owned)
+        except KafkaError as error:
+            log.info("Offsets were not committed: %s", error)

@@ -1,0 +1,67 @@
+"""Takes readings in the background, so that a scrape never waits for the ledger or the broker."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
+
+from trimtab.service import metrics
+from trimtab.service.host import Host
+from trimtab.service.snapshot_metrics import Readings
+
+log = logging.getLogger(__name__)
+
+_TICKS = 10
+_TIMEOUT_SECONDS = 30
+_REST_PER_SECOND = 9
+
+_up: dict[tuple[str, ...], float] = {}
+
+
+class MetricRefresh:
+    """A replica that cannot read withdraws its readings: stale ones could win a `max`."""
+
+    def __init__(self, name: str, read: Callable[[], Awaitable[Readings]]) -> None:
+        self._name = name
+        self._read = read
+        self._last: Readings = {}
+
+    async def repeat(self, seconds: float) -> None:
+        """However many agents there are, a survey is busy for at most a tenth of the time."""
+        while True:
+            started = time.monotonic()
+            await self.take()
+            rest = _REST_PER_SECOND * (time.monotonic() - started) if _up[self._name,] else 0
+            await asyncio.sleep(max(seconds, rest))
+
+    async def take(self) -> None:
+        try:
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                readings, up = await self._read(), True
+        except Exception as error:
+            log.warning("The survey of %s failed, and will be tried again: %s", self._name, error)
+            readings, up = {}, False
+        for reading in self._last.keys() | readings.keys():
+            reading.replace(readings.get(reading, {}))
+        self._last = readings
+        _up[self._name,] = up
+        metrics.SURVEY_UP.replace(_up)
+
+
+def refresh_metrics(host: Host, name: str, read: Callable[[], Awaitable[Readings]]) -> None:
+    host.spawn(MetricRefresh(name, read).repeat(_TICKS * host.settings.tick_seconds))
+
+
+def refresh_ledger_metrics(
+    host: Host,
+    engine: AsyncEngine,
+    name: str,
+    read: Callable[[AsyncConnection], Awaitable[Readings]],
+) -> None:
+    async def connected() -> Readings:
+        async with engine.connect() as connection:
+            return await read(connection)
+
+    refresh_metrics(host, name, connected)

@@ -1,0 +1,147 @@
+"""Moves a service's outbox to Kafka."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections import deque
+from collections.abc import AsyncIterator
+
+from aiokafka.errors import BrokerResponseError
+from sqlalchemy import Table
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
+
+from trimtab.bus.codec import EventError, Message, decode
+from trimtab.bus.publisher import TOO_LARGE, Publisher
+from trimtab.ledger import mailbox
+from trimtab.ledger.locks import try_lock
+from trimtab.schemas.catalog import DECISIONS, PROPOSALS
+from trimtab.service import logs
+from trimtab.service.stall_detector import StallDetector
+
+log = logging.getLogger(__name__)
+
+_BATCH = 50
+_POLL_SECONDS = 0.5
+_LOOKUP_SECONDS = 1
+_RETRY_SECONDS = 5
+_LOGGED = {topic.name: topic for topic in (PROPOSALS, DECISIONS)}
+
+
+Held = int | str
+"""The position of a message that the broker refuses, or the name of a topic that it does."""
+
+
+class Relay:
+    """Sends every committed message at least once, in order.
+
+    What the broker refuses stays in the outbox and is tried again, while the rest overtakes it: a
+    message that is too large, or a whole topic that is missing or may not be written to.
+    One replica relays at a time, under a lock that the database takes from it if it stalls.
+    """
+
+    def __init__(
+        self, engine: AsyncEngine, outbox: Table, publisher: Publisher, progress: StallDetector
+    ) -> None:
+        self._engine = engine
+        self._outbox = outbox
+        self._publisher = publisher
+        self._progress = progress
+        self._wake = asyncio.Event()
+        self._held = deque[Held]()
+        self._retry_at = 0.0
+
+    @contextlib.asynccontextmanager
+    async def transaction(self) -> AsyncIterator[AsyncConnection]:
+        """A transaction whose outbox messages leave as soon as it commits."""
+        async with self._engine.begin() as connection:
+            yield connection
+        self._wake.set()
+
+    async def run(self) -> None:
+        while True:
+            self._wake.clear()
+            while await self._send_despite_faults():
+                pass
+            # Polling finds what another replica committed before it died.
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_POLL_SECONDS):
+                    await self._wake.wait()
+
+    async def _send_despite_faults(self) -> bool:
+        with self._progress.on_job(self._outbox.name):
+            while True:
+                try:
+                    return await self._send_some()
+                except Exception as error:
+                    log.warning("The outbox could not be sent, and will be tried again: %s", error)
+                await asyncio.sleep(_POLL_SECONDS)
+
+    async def _send_some(self) -> bool:
+        """Returns whether there may be more. One held thing is tried at a time, in turn."""
+        retrying = bool(self._held) and time.monotonic() >= self._retry_at
+        if retrying:
+            self._held.popleft()
+        async with self._engine.begin() as connection:
+            if not await try_lock(connection, self._outbox.name):
+                return False
+            waiting = await mailbox.unsent(
+                connection,
+                self._outbox,
+                _BATCH,
+                but_positions=[held for held in self._held if isinstance(held, int)],
+                but_topics=[held for held in self._held if isinstance(held, str)],
+            )
+            sent = await self._send(waiting) if waiting else []
+            await mailbox.remove(connection, self._outbox, sent)
+        for position in sent:
+            _log_sent(waiting[position])
+        return retrying or len(waiting) == _BATCH
+
+    async def _send(self, waiting: dict[int, Message]) -> list[int]:
+        """The positions of those that Kafka now has. The others are held."""
+        for topic in {message.topic for message in waiting.values()}:
+            if not await self._exists(topic):
+                self._hold(topic, f"the topic {topic}", "Kafka does not list it")
+        waiting = {
+            at: message for at, message in waiting.items() if message.topic not in self._held
+        }
+        with contextlib.suppress(BrokerResponseError):
+            await self._publisher.send(waiting.values())
+            return list(waiting)
+        return [at for at, message in waiting.items() if await self._send_alone(at, message)]
+
+    async def _send_alone(self, position: int, message: Message) -> bool:
+        if message.topic in self._held:
+            return False
+        try:
+            await self._publisher.send([message])
+        except TOO_LARGE:
+            what = f"{message.type} {message.id}"
+            self._hold(position, what, f"{message.topic} refuses its {len(message.value):,} bytes")
+        except BrokerResponseError as error:
+            self._hold(message.topic, f"the topic {message.topic}", str(error))
+        else:
+            return True
+        return False
+
+    async def _exists(self, topic: str) -> bool:
+        """A send would wait 40 s for a missing topic."""
+        async with self._publisher.producer() as producer:
+            with contextlib.suppress(TimeoutError, BrokerResponseError):
+                async with asyncio.timeout(_LOOKUP_SECONDS):
+                    return bool(await producer.partitions_for(self._publisher.prefix + topic))
+        return False
+
+    def _hold(self, held: Held, what: str, why: str) -> None:
+        log.error("The outbox holds back %s, and will try it again: %s", what, why)
+        self._held.append(held)
+        self._retry_at = time.monotonic() + _RETRY_SECONDS
+
+
+def _log_sent(message: Message) -> None:
+    """Logged here, a proposal or a decision is one whose transaction has committed."""
+    if topic := _LOGGED.get(message.topic):
+        with contextlib.suppress(EventError):  # Its reader will send it to dead letters.
+            event = decode(topic, message.headers(""), message.value)
+            log.info("Sent %s", getattr(event, "kind", message.type), extra=logs.about(event))

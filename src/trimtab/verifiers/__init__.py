@@ -1,0 +1,1 @@
+"""The built-in verifier types. No I/O."""

@@ -1,0 +1,69 @@
+"""The patterns and JSON Schemas that verifiers hold an output to."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import Any
+
+from trimtab.content import patterns
+from trimtab.content.problems import Problem
+from trimtab.schemas.verifiers import JsonSchemaVerifier, PatternVerifier, Verifier
+
+_HOLD_DATA = {"const", "default", "enum", "examples"}
+_HOLD_NAMES = {"$defs", "definitions", "dependentSchemas", "properties"}
+
+
+def check(verifier: Verifier) -> Iterator[Problem]:
+    if isinstance(verifier, PatternVerifier):
+        yield from _pattern(verifier.pattern, "pattern")
+    elif isinstance(verifier, JsonSchemaVerifier):
+        yield from check_schema(verifier.schema)
+
+
+def check_schema(schema: dict[str, Any]) -> Iterator[Problem]:
+    yield from _well_formed(schema)
+    yield from _keywords(without_dialect(schema))
+
+
+def without_dialect(schema: dict[str, Any]) -> dict[str, Any]:
+    """Every schema is read as draft 2020-12, by the one validator that matches with RE2."""
+    return {keyword: value for keyword, value in schema.items() if keyword != "$schema"}
+
+
+def _pattern(pattern: str, field: str) -> Iterator[Problem]:
+    if fault := patterns.fault(pattern):
+        yield Problem("invalid", f"has a pattern that {fault}", (field,))
+
+
+def _well_formed(schema: dict[str, Any]) -> Iterator[Problem]:
+    if not find_spec("jsonschema"):  # Not in the base install. `apply` will check it.
+        return
+    from jsonschema import Draft202012Validator, FormatChecker, SchemaError
+
+    try:
+        # With no formats, since that of a pattern would be judged by Python's `re`.
+        Draft202012Validator.check_schema(schema, format_checker=FormatChecker(formats=()))
+    except SchemaError as error:
+        message = f"has a wrong JSON Schema, at {error.json_path}: {error.message[:200]}"
+        yield Problem("invalid", message, ("schema",))
+
+
+def _keywords(schema: Any) -> Iterator[Problem]:
+    """Refuses what would fetch from elsewhere, or match with no bound on its time."""
+    if isinstance(schema, list):
+        for item in schema:
+            yield from _keywords(item)
+    if not isinstance(schema, dict):
+        return
+    for keyword, value in schema.items():
+        if keyword == "pattern" and isinstance(value, str):
+            yield from _pattern(value, "schema")
+        elif keyword in ("$ref", "$dynamicRef") and not str(value).startswith("#"):
+            message = f'has a schema that refers to "{value}". Copy that into its `$defs`.'
+            yield Problem("invalid", message, ("schema",))
+        elif keyword in ("patternProperties", "$schema"):
+            message = f"has a schema with `{keyword}` inside it, which is not supported."
+            yield Problem("invalid", message, ("schema",))
+        elif keyword in _HOLD_NAMES and isinstance(value, dict):
+            yield from _keywords(list(value.values()))
+        elif keyword not in _HOLD_DATA:
+            yield from _keywords(value)

@@ -1,0 +1,23 @@
+from prometheus_client import REGISTRY
+
+from trimtab.service import metrics
+from trimtab.service.metric_refresh import MetricRefresh
+
+
+async def test_a_replica_that_cannot_read_withdraws_its_readings_and_says_so():
+    answers = [{metrics.EPOCH: {("shop", "system"): 4}}, OSError(), {metrics.EPOCH: {}}]
+
+    async def read():
+        if isinstance(answer := answers.pop(0), Exception):
+            raise answer
+        return answer
+
+    async def take():
+        await refresh_metrics.take()
+        return (
+            REGISTRY.get_sample_value("trimtab_epoch", {"agent": "shop", "strategy": "system"}),
+            REGISTRY.get_sample_value("trimtab_survey_up", {"survey": "test"}),
+        )
+
+    refresh_metrics = MetricRefresh("test", read)
+    assert [await take() for _ in range(3)] == [(4, 1), (None, 0), (None, 1)]
