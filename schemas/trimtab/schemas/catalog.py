@@ -12,6 +12,7 @@ from trimtab.schemas.hashing import digest
 from trimtab.schemas.instances import InstanceReport
 from trimtab.schemas.limits import ID_LENGTH
 from trimtab.schemas.models import Spending
+from trimtab.schemas.progress import Progress
 from trimtab.schemas.proposals import Drift, Proposed, SkillNotice
 from trimtab.schemas.runs import Feedback, Run, Trace
 from trimtab.schemas.scores import ScoreBatch
@@ -28,6 +29,7 @@ Event = (
     | InstanceReport
     | Feedback
     | ScoreBatch
+    | Progress
     | Proposed
     | Drift
     | SkillNotice
@@ -67,7 +69,8 @@ TASKS = Topic(
 RUNS = Topic("runs", "run id", _REPORTERS, ("scorer",))
 TRACES = Topic("traces", "run id", _REPORTERS, ("scorer",), default_type="trimtab.trace")
 FEEDBACK = Topic("feedback", "run id", (*_AGENTS, "gateway", *_PEOPLE), ("scorer",))
-SCORES = Topic("scores", "batch id", ("scorer",), ("learner",))
+SCORES = Topic("scores", "agent", ("scorer",), ("learner",))
+PROGRESS = Topic("progress", "agent", ("scorer",), ("learner", "promoter"))
 PROPOSALS = Topic("proposals", "agent", ("learner",), ("promoter",))
 COMMANDS = Topic("commands", "agent", _PEOPLE, ("promoter",))
 AGENTS = Topic("agents", "agent", ("promoter",), (*_SERVICES, "gateway"), compacted=True)
@@ -120,6 +123,10 @@ def _report_id(report: InstanceReport) -> str:
     return f"{report.key}/{report.at.isoformat()}"
 
 
+def _progress_id(progress: Progress) -> str:
+    return f"{progress.agent}/{progress.at.isoformat()}"
+
+
 def drift_event_id(drift: Drift) -> str:
     return f"{drift.id}/{'ended' if drift.ended_at else 'started'}"
 
@@ -152,7 +159,8 @@ EVENT_TYPES = (
     EventType("trimtab.spans", Spans, TRACES, lambda spans: spans.trace_id, _spans_id),
     EventType("trimtab.instance_report", InstanceReport, TRACES, lambda r: r.key, _report_id),
     EventType("trimtab.feedback", Feedback, FEEDBACK, lambda feedback: feedback.run_id, _id),
-    EventType("trimtab.scores", ScoreBatch, SCORES, _id, _id),
+    EventType("trimtab.scores", ScoreBatch, SCORES, _agent, _id),
+    EventType("trimtab.progress", Progress, PROGRESS, _agent, _progress_id),
     EventType("trimtab.proposal", Proposed, PROPOSALS, _agent, _id),
     EventType("trimtab.drift", Drift, PROPOSALS, _agent, drift_event_id),
     EventType("trimtab.skill_notice", SkillNotice, PROPOSALS, _agent, _id),

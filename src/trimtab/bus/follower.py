@@ -139,16 +139,25 @@ def _decisive(history: list[R]) -> list[R]:
 
 
 class Mirror(Generic[R]):
-    """The current record for every key of a compacted topic. Reading it never blocks."""
+    """The current record for every key of a compacted topic. Reading it never blocks.
+
+    Each of `listeners` is called with a key once its record has changed, and must not block.
+    """
 
     def __init__(self, settings: Settings, kind: type[R]) -> None:
         self.records: dict[str, R] = {}
         self.last_written: dict[str, tuple[int, int]] = {}
+        self.listeners: list[Callable[[str], None]] = []
         self.ready = asyncio.Event()
         self.run = Follower(settings, kind, self._receive).run
 
     def _receive(self, records: list[R], complete: bool) -> None:
         written = {record.key: record.rank for record in records}
+        before = self.records
         self.records = (reconcile if complete else highest)(self.records, records)
         self.last_written = written if complete else self.last_written | written
         self.ready.set()
+        for key in written.keys() | (before.keys() if complete else ()):
+            if before.get(key) != self.records.get(key):
+                for listener in self.listeners:
+                    listener(key)
