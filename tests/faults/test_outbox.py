@@ -46,9 +46,9 @@ def test_a_row_that_commits_after_later_rows_have_left_is_still_sent(rig):
     rig.wait_for_members(2, "scorer")
     # Both get a batch from before the rebalance, and the second would wait for the held one's rows.
     topics.wait_until_read(rig.settings, "scorer", "runs", "traces", "feedback")
-    slow = rig.fleet.trap("scorer", "commit", "scorer_outbox", "hold")
+    slow = rig.fleet.trap("scorer", "commit", "scorer_outbox", "hold", "topic = 'scores'")
     early = slow.wait()
-    after = f"position > {early.row['position']}"
+    after = f"topic = 'scores' AND position > {early.row['position']}"
     quick = rig.fleet.trap("scorer-2", "commit", "scorer_outbox", "hold", after)
     late = quick.wait()
 

@@ -31,7 +31,7 @@ from trimtab.schemas.decisions import Decision
 from trimtab.schemas.proposals import Candidate, Proposed
 from trimtab.schemas.versions import Serving
 from trimtab.scorer import tables as scorer
-from trimtab.scorer.ingest.batch import Recording
+from trimtab.scorer.ingest.batch import Batch
 from trimtab.scorer.scoring import jobs
 from trimtab.settings import Settings
 from trimtab.stack import postgres
@@ -153,12 +153,12 @@ class Timeline:
         while self._due and self._due[0][0] <= self.now:
             events.append(heapq.heappop(self._due)[2])
         async with self.engine.begin() as connection:
-            recording = Recording(connection, self.definitions, self.now)
+            batch = Batch(connection, self.definitions, self.now)
             for start in range(0, len(events), _BATCH):
-                await recording.apply(events[start : start + _BATCH])
+                await batch.apply(events[start : start + _BATCH])
             await connection.execute(update(run_tables.watermarks).values(at=self.now))
             while due := await jobs.due_fast(connection, self.definitions, self.now, _BATCH):
-                await recording.revisit(due)
+                await batch.revisit(due)
             # Autovacuum would do this, but it goes by the real clock.
             self._stored += len(events)
             if self._stored > 2 * self._analysed + _BATCH:

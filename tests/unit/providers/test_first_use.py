@@ -10,7 +10,7 @@ from trimtab.llm.providers import anthropic
 from trimtab.plugins import Graded, Observation
 from trimtab.schemas.models import Reply
 from trimtab.schemas.runs import Run, Usage
-from trimtab.scorer.scoring.worker_pools import Lanes
+from trimtab.scorer.scoring.worker_pools import WorkerPools
 from trimtab.settings import Settings
 
 
@@ -30,7 +30,7 @@ async def test_loading_a_provider_does_not_count_against_a_judges_deadline(monke
     definition = agentfile.from_mapping({"agent": "a", "verifiers": {"kind": judge}})
     now = datetime.now(UTC)
     run = Run(id="1", agent="a", status="succeeded", started_at=now, ended_at=now, output="Thanks.")
-    lanes = Lanes(None, Models(Providers(Settings()), MemoryAccount()))
+    lanes = WorkerPools(None, Models(Providers(Settings()), MemoryAccount()))
 
     outcome = await lanes._verify(
         definition, definition.verifiers["kind"], Observation(run=run), asyncio.Semaphore()

@@ -1,7 +1,5 @@
 """The scorer's writes."""
 
-import uuid
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -9,16 +7,12 @@ from typing import Any
 from sqlalchemy import Boolean, Table, delete, literal_column, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.bus.chunks import pack
-from trimtab.ledger import mailbox
 from trimtab.ledger.columns import copy_in, insert_many
 from trimtab.runstore import tables as run_tables
 from trimtab.runstore.runs import RunKey, of_runs
-from trimtab.schemas import limits
 from trimtab.schemas.hashing import digest, reserve_draw
 from trimtab.schemas.runs import Feedback, Run, Trace
-from trimtab.schemas.scores import Score, ScoreBatch
-from trimtab.scorer import tables
+from trimtab.schemas.scores import Score
 from trimtab.scorer.scoring.plan import Scoring, settled_at
 
 _NO_RUN = dict.fromkeys(column.name for column in run_tables.runs.c)
@@ -137,10 +131,9 @@ async def clear_fast_jobs(connection: AsyncConnection, keys: Collection[RunKey])
 
 
 async def store_scoring(connection: AsyncConnection, scoring: Scoring) -> None:
-    """Write the scores, queue them for the learner, and schedule the jobs."""
+    """Write the scores, and schedule the jobs."""
     if scoring.scores:
         await _store_scores(connection, scoring.scores)
-        await mailbox.enqueue(connection, tables.outbox, _batches(scoring.scores))
     if scoring.jobs:
         rows = [{**job._asdict(), "leased_until": None} for job in scoring.jobs]
         await _upsert(connection, run_tables.scoring_jobs, rows)
@@ -168,15 +161,6 @@ async def _upsert(connection: AsyncConnection, table: Table, rows: list[dict[str
     await connection.execute(
         statement.on_conflict_do_update(constraint=table.primary_key, set_=changes)
     )
-
-
-def _batches(scores: Iterable[tuple[str, Score]]) -> Iterable[ScoreBatch]:
-    by_agent = defaultdict(list)
-    for agent, score in scores:
-        by_agent[agent].append(score)
-    for agent, found in by_agent.items():
-        for piece in pack(found, size=limits.EVENT_BYTES // 2, count=2000):
-            yield ScoreBatch(id=uuid.uuid4().hex, agent=agent, scores=piece)
 
 
 def _row(key: RunKey, run: Run | None, now: datetime) -> dict[str, Any]:

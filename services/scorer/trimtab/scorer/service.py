@@ -12,6 +12,7 @@ from trimtab.scorer.ingest.batch import Batch
 from trimtab.scorer.ingest.spending import Reporter
 from trimtab.scorer.maturity.due_jobs import DueJobs
 from trimtab.scorer.maturity.watermarks import Watermarks
+from trimtab.scorer.outbox import announce
 from trimtab.scorer.retention import erasure, expiry
 from trimtab.scorer.scoring.worker_pools import WorkerPools
 from trimtab.scorer.tables import outbox
@@ -34,8 +35,9 @@ async def start(host: Host) -> None:
             batch = Batch(connection, connections.definitions(), datetime.now(UTC))
             events = await erasure.admit(connection, await expiry.unexpired(connection, events))
             await batch.apply(events)
-            await spans.hold(connection, events, datetime.now(UTC), settle)
+            held = await spans.hold(connection, events, datetime.now(UTC), settle)
             late = await erasure.erase_latecomers(connection, events)
+            await announce(connection, batch.changed_agents | held, batch.counts.scores)
         batch.counts.count(connections.definitions())
         await erasure.erase_again(connections.engine, late)
 

@@ -34,6 +34,7 @@ class Batch:
         self._definitions = definitions
         self._now = now
         self.counts = BatchCounts()
+        self.changed_agents: set[str] = set()
 
     async def apply(self, events: Sequence[Event]) -> None:
         connection, now = self._connection, self._now
@@ -50,6 +51,8 @@ class Batch:
         reports = (event for event in events if isinstance(event, InstanceReport))
         self.counts.drops += await instances.store(connection, reports, now)
         self.counts.runs += (records[key] for key in changed)
+        self.changed_agents |= {key.agent for key in changed | informed}
+        self.changed_agents |= {event.agent for event in events if isinstance(event, Trace)}
         await repository.store_exposures(connection, (records[key] for key in changed), now)
 
         # A row that this batch created has no history, so most runs are scored with no read.
@@ -64,6 +67,7 @@ class Batch:
         """Look again at runs whose jobs, each named by its run and verifier, have come due."""
         keys = {key for key, _ in due}
         await repository.lock_runs(self._connection, keys)
+        self.changed_agents |= {key.agent for key in keys}
         whole = {key for key, verifier in due if verifier == WHOLE_RUN}
         await self._score(await self._load(keys), slow=whole)
 
@@ -83,6 +87,7 @@ class Batch:
         for seen in await stored.observe(self._connection, abandoned):
             retractions.retract(seen)
         await repository.store_scoring(self._connection, retractions)
+        self.counts.scores += retractions.scores
         revived = [final[RunKey.of(run)] for run in abandoned]
         await repository.overwrite_runs(self._connection, revived, self._now)
         return {RunKey.of(run) for run in revived}

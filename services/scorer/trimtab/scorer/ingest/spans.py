@@ -20,6 +20,7 @@ from trimtab.schemas.quantities import duration
 from trimtab.schemas.runs import Run
 from trimtab.schemas.spans import MOST_SPANS, Span, Spans
 from trimtab.scorer.ingest.assembly import Held, assemble
+from trimtab.scorer.outbox import announce
 from trimtab.scorer.tables import outbox, spans
 
 log = logging.getLogger(__name__)
@@ -31,11 +32,12 @@ _IS_MARKER = spans.c.sender == digest(())
 
 async def hold(
     connection: AsyncConnection, events: Iterable[Event], now: datetime, settle: timedelta
-) -> None:
-    """Keep the spans among these events. One that is held already is left as it is."""
+) -> set[str]:
+    """Store the spans among these events, unless they are stored. Returns the agents they name."""
     batches = (event for event in events if isinstance(event, Spans))
     held = [(b.trace_id, Held(span, b.agents, now)) for b in batches for span in b.spans]
     await _insert(connection, held, settle)
+    return {each.span.agent for _, each in held if each.span.agent}
 
 
 async def release(
@@ -66,12 +68,14 @@ async def release(
             # Not what has arrived since the reading: that is due later than the watermark.
             looked_at = spans.c.trace_id == trace_id, ~_IS_MARKER, spans.c.due_at <= watermark
             await connection.execute(update(spans).where(*looked_at).values(due_at=expiry))
-    await connection.execute(delete(spans).where(among(_KEY, done)))
+    remove = delete(spans).returning(spans.c.agent)
+    agents = set(await connection.scalars(remove.where(among(_KEY, done))))
     passed = _of(trace_ids), _IS_MARKER, spans.c.due_at <= watermark
-    await connection.execute(delete(spans).where(*passed))
+    agents.update(await connection.scalars(remove.where(*passed)))
     now = datetime.now(UTC)
     await _insert(connection, (_marker(e, now) for e in events if isinstance(e, Run)), settle)
     await mailbox.enqueue(connection, outbox, events)
+    await announce(connection, filter(None, agents))
     return True
 
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from trimtab.ledger.engine import is_transient
 from trimtab.runstore.runs import RunKey
 from trimtab.scorer.ingest.batch import Batch
+from trimtab.scorer.outbox import announce
 from trimtab.scorer.scoring import jobs
 from trimtab.service.bisection import apply_what_can_be
 from trimtab.service.connections import Connections
@@ -44,4 +45,5 @@ class DueJobs:
         async with self._connections.relay.transaction() as connection:
             batch = Batch(connection, definitions, datetime.now(UTC))
             await batch.revisit(due)
+            await announce(connection, batch.changed_agents, batch.counts.scores)
         batch.counts.count(definitions)

@@ -23,6 +23,7 @@ from trimtab.schemas.definition import Privacy
 from trimtab.schemas.hashing import digest
 from trimtab.schemas.runs import SCREENING, Feedback, Run, Trace
 from trimtab.scorer import repository, tables
+from trimtab.scorer.outbox import announce
 
 _BATCH = 500
 _ERASED = "[erased]"
@@ -82,6 +83,7 @@ async def proceed(engine: AsyncEngine) -> bool:
             # A judge's reply is kept by a digest of its question, which names no run.
             await connection.execute(delete(SCORER.replies))
             await erasures.finish(connection, table, erasure.id)
+            await announce(connection, [erasure.agent])
     return True
 
 

@@ -14,6 +14,7 @@ from trimtab.schemas.quantities import duration
 from trimtab.schemas.verifiers import JudgeVerifier, PythonVerifier
 from trimtab.scorer import repository
 from trimtab.scorer.ingest.counts import BatchCounts
+from trimtab.scorer.outbox import announce
 from trimtab.scorer.scoring import jobs
 from trimtab.scorer.scoring.judge import judge_run
 from trimtab.scorer.scoring.plan import Check, Scoring, auditioned, checks_of
@@ -130,13 +131,15 @@ class WorkerPools:
             for seen, (run, at) in zip(observations, runs, strict=True):
                 scoring.record(seen, at, check, outcomes[RunKey.of(run)])
             await repository.store_scoring(connection, scoring)
+            await announce(connection, (key.agent for key in still_ours), scoring.scores)
         BatchCounts(scores=scoring.scores).count(self._connections.definitions())
 
     async def _discard(self, lane: tuple[str, str]) -> bool:
         """Drop the jobs of a verifier that the agent no longer has."""
         now = datetime.now(UTC)
-        async with self._connections.engine.begin() as connection:
+        async with self._connections.relay.transaction() as connection:
             keys = await jobs.lease(connection, lane, now, now, _ORPHANS_PER_LEASE)
+            await announce(connection, (key.agent for key in keys))
             return bool(await jobs.finish(connection, lane[1], keys, now))
 
 
