@@ -19,6 +19,7 @@ MEASUREMENTS: tuple[str, ...] = (
     "growth",
     "delay",
     "gate",
+    "idle",
 )
 """Each is a module of this package with `measure(rig: Rig) -> Iterable[Figure]`."""
 

@@ -1,4 +1,4 @@
-"""What every service is made of: a host process, a consumer loop, an outbox relay, metrics."""
+"""The process around a service: a host process, a consumer loop, an outbox relay, metrics."""
 
 from trimtab.settings import extras
 

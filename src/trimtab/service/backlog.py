@@ -1,4 +1,4 @@
-"""Reads what waits on each side of a service: in its topics, and in its outbox."""
+"""A service's backlog as metrics: its consumer lag, and the age of its outbox."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence

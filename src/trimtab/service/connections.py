@@ -1,9 +1,9 @@
-"""Connects a service that keeps a ledger."""
+"""A service's connections to the ledger and to Kafka."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 
@@ -30,17 +30,29 @@ log = logging.getLogger(__name__)
 _TICKS_PER_SWEEP = 10
 
 
-@dataclass(frozen=True)
+@dataclass
 class Connections:
+    """What the scorer, the learner and the promoter each work with."""
+
     host: Host
     engine: AsyncEngine
     relay: Relay
     dispatcher: Dispatcher
     agents: Mirror[AgentRecord]
+    _definitions: dict[str, Definition] | None = field(default=None, init=False)
 
-    def definitions(self) -> dict[str, Definition]:
-        """Every applied agent, as the `agents` topic has it now."""
-        return {name: r.definition for name, r in self.agents.records.items() if r.definition}
+    def __post_init__(self) -> None:
+        self.agents.listeners.insert(0, self._forget_definitions)
+
+    def _forget_definitions(self, _agent: str) -> None:
+        self._definitions = None
+
+    def definitions(self) -> Mapping[str, Definition]:
+        """Every applied agent, as the `agents` topic has it now. The result never changes."""
+        if self._definitions is None:
+            records = self.agents.records.items()
+            self._definitions = {name: r.definition for name, r in records if r.definition}
+        return self._definitions
 
     def retain(self, sweep: Callable[[AsyncEngine, timedelta], Awaitable[bool]]) -> None:
         """Keep calling `sweep` with how long to keep things, unless that is for ever."""
@@ -71,10 +83,10 @@ async def prepare(host: Host) -> AsyncEngine:
 
 
 async def connect(host: Host, outbox: Table) -> Connections:
-    """Prepare, and start the outbox's relay."""
+    """As `prepare`, then start the outbox's relay and read the `agents` topic."""
     settings, engine = host.settings, await prepare(host)
     publisher = await host.enter(open_publisher(settings, host.name))
-    relay = Relay(engine, outbox, publisher, host.progress)
+    relay = Relay(engine, outbox, publisher, host)
     agents = Mirror(settings, AgentRecord)
 
     async def take_back_locks() -> None:

@@ -50,13 +50,13 @@ class Dispatcher:
         self._host = host
         self._publisher = publisher
         self._is_transient = is_transient
-        self._gaps = ExpiredOffsets(host.settings, group or host.name)
+        self._expired = ExpiredOffsets(host.settings, group or host.name)
         self._floods: dict[str, FloodDetector] = {}
 
     async def read(self, records: Iterable[tuple[Topic, Record]]) -> list[Decoded]:
         """The events that can be decoded."""
         batch, events, unreadable = list(records), [], []
-        await self._gaps.report(record for _, record in batch)
+        await self._expired.report(record for _, record in batch)
         for name, count in Counter(record.topic for _, record in batch).items():
             self._flood_detector(name).count_events(count)
         for topic, record in batch:
@@ -114,7 +114,7 @@ class Dispatcher:
     async def _persist(self, topics: Iterable[str], work: Callable[[], Awaitable[None]]) -> None:
         with contextlib.ExitStack() as watched:
             for topic in topics:
-                watched.enter_context(self._host.progress.on_topic(topic))
+                watched.enter_context(self._host.stalls.on_topic(topic))
             for delay in delays():
                 try:
                     await work()

@@ -1,4 +1,4 @@
-"""Tells a flood of unusable events from the odd one."""
+"""Detects when too large a share of a topic's events goes to dead letters."""
 
 import math
 import time

@@ -37,7 +37,7 @@ class Host:
         self.settings = settings
         self.stopping = asyncio.Event()
         self.ready = False
-        self.progress = StallDetector(settings.stall_seconds)
+        self.stalls = StallDetector(settings.stall_seconds)
         self._resources = contextlib.AsyncExitStack()
         self._tasks: set[asyncio.Task[None]] = set()
         self._graceful: set[asyncio.Task[None]] = set()
@@ -77,7 +77,7 @@ class Host:
         async def repeat() -> None:
             while True:
                 if (more := await attempt()) is None:
-                    with self.progress.on_job(name):
+                    with self.stalls.on_job(name):
                         while more is None:
                             await asyncio.sleep(min(seconds, _RETRY_SECONDS))
                             more = await attempt()
@@ -127,7 +127,7 @@ class Host:
             return web.Response(text="ok\n")
 
         async def readyz(_: web.Request) -> web.Response:
-            if stalled := self.progress.stalled():
+            if stalled := self.stalls.stalled():
                 return web.Response(status=503, text=f"no progress on {', '.join(stalled)}\n")
             return web.Response(text="ok\n") if self.ready else web.Response(status=503)
 

@@ -1,4 +1,4 @@
-"""Keeps a service's memory level, at little cost in time."""
+"""Tunes garbage collection, and returns free memory to the system."""
 
 import ctypes
 import gc

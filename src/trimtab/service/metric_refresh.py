@@ -1,4 +1,4 @@
-"""Takes readings in the background, so that a scrape never waits for the ledger or the broker."""
+"""Refreshes snapshot metrics in the background, so that a scrape never waits for a query."""
 
 import asyncio
 import logging
@@ -21,7 +21,7 @@ _up: dict[tuple[str, ...], float] = {}
 
 
 class MetricRefresh:
-    """A replica that cannot read withdraws its readings: stale ones could win a `max`."""
+    """Keeps a group of metrics current, or withdraws them: stale values could win a `max`."""
 
     def __init__(self, name: str, read: Callable[[], Awaitable[Readings]]) -> None:
         self._name = name
@@ -29,7 +29,7 @@ class MetricRefresh:
         self._last: Readings = {}
 
     async def repeat(self, seconds: float) -> None:
-        """However many agents there are, a survey is busy for at most a tenth of the time."""
+        """However many agents there are, refreshing takes at most a tenth of the time."""
         while True:
             started = time.monotonic()
             await self.take()
@@ -39,13 +39,13 @@ class MetricRefresh:
     async def take(self) -> None:
         try:
             async with asyncio.timeout(_TIMEOUT_SECONDS):
-                readings, up = await self._read(), True
+                snapshot, up = await self._read(), True
         except Exception as error:
-            log.warning("The survey of %s failed, and will be tried again: %s", self._name, error)
-            readings, up = {}, False
-        for reading in self._last.keys() | readings.keys():
-            reading.replace(readings.get(reading, {}))
-        self._last = readings
+            log.warning("The %s metrics could not be read: %s", self._name, error)
+            snapshot, up = {}, False
+        for metric in self._last.keys() | snapshot.keys():
+            metric.replace(snapshot.get(metric, {}))
+        self._last = snapshot
         _up[self._name,] = up
         metrics.SURVEY_UP.replace(_up)
 

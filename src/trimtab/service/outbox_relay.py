@@ -17,18 +17,20 @@ from trimtab.ledger import mailbox
 from trimtab.ledger.locks import try_lock
 from trimtab.schemas.catalog import DECISIONS, PROPOSALS
 from trimtab.service import logs
-from trimtab.service.stall_detector import StallDetector
+from trimtab.service.host import Host
 
 log = logging.getLogger(__name__)
 
 _BATCH = 50
-_POLL_SECONDS = 0.5
+_TICKS_PER_POLL = 5
+_BUSY_SECONDS = 0.1
+_FAULT_SECONDS = 0.5
 _LOOKUP_SECONDS = 1
 _RETRY_SECONDS = 5
 _LOGGED = {topic.name: topic for topic in (PROPOSALS, DECISIONS)}
 
 
-Held = int | str
+Refused = int | str
 """The position of a message that the broker refuses, or the name of a topic that it does."""
 
 
@@ -41,14 +43,15 @@ class Relay:
     """
 
     def __init__(
-        self, engine: AsyncEngine, outbox: Table, publisher: Publisher, progress: StallDetector
+        self, engine: AsyncEngine, outbox: Table, publisher: Publisher, host: Host
     ) -> None:
         self._engine = engine
         self._outbox = outbox
         self._publisher = publisher
-        self._progress = progress
+        self._stalls = host.stalls
+        self._poll_seconds = _TICKS_PER_POLL * host.settings.tick_seconds
         self._wake = asyncio.Event()
-        self._held = deque[Held]()
+        self._refused = deque[Refused]()
         self._retry_at = 0.0
 
     @contextlib.asynccontextmanager
@@ -63,34 +66,36 @@ class Relay:
             self._wake.clear()
             while await self._send_despite_faults():
                 pass
-            # Polling finds what another replica committed before it died.
+            # A commit wakes it. The slow poll finds what a replica committed just before it died.
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_POLL_SECONDS):
+                async with asyncio.timeout(self._poll_seconds):
                     await self._wake.wait()
 
     async def _send_despite_faults(self) -> bool:
-        with self._progress.on_job(self._outbox.name):
+        with self._stalls.on_job(self._outbox.name):
             while True:
                 try:
                     return await self._send_some()
                 except Exception as error:
                     log.warning("The outbox could not be sent, and will be tried again: %s", error)
-                await asyncio.sleep(_POLL_SECONDS)
+                await asyncio.sleep(_FAULT_SECONDS)
 
     async def _send_some(self) -> bool:
-        """Returns whether there may be more. One held thing is tried at a time, in turn."""
-        retrying = bool(self._held) and time.monotonic() >= self._retry_at
+        """Returns whether there may be more. One refused message or topic is retried a call."""
+        retrying = bool(self._refused) and time.monotonic() >= self._retry_at
         if retrying:
-            self._held.popleft()
+            self._refused.popleft()
         async with self._engine.begin() as connection:
             if not await try_lock(connection, self._outbox.name):
+                # The replica that is sending may have read the outbox before our last commit.
+                asyncio.get_running_loop().call_later(_BUSY_SECONDS, self._wake.set)
                 return False
             waiting = await mailbox.unsent(
                 connection,
                 self._outbox,
                 _BATCH,
-                but_positions=[held for held in self._held if isinstance(held, int)],
-                but_topics=[held for held in self._held if isinstance(held, str)],
+                but_positions=[each for each in self._refused if isinstance(each, int)],
+                but_topics=[each for each in self._refused if isinstance(each, str)],
             )
             sent = await self._send(waiting) if waiting else []
             await mailbox.remove(connection, self._outbox, sent)
@@ -99,12 +104,12 @@ class Relay:
         return retrying or len(waiting) == _BATCH
 
     async def _send(self, waiting: dict[int, Message]) -> list[int]:
-        """The positions of those that Kafka now has. The others are held."""
+        """The positions of those that Kafka now has. The others are set aside."""
         for topic in {message.topic for message in waiting.values()}:
             if not await self._exists(topic):
-                self._hold(topic, f"the topic {topic}", "Kafka does not list it")
+                self._set_aside(topic, f"the topic {topic}", "Kafka does not list it")
         waiting = {
-            at: message for at, message in waiting.items() if message.topic not in self._held
+            at: message for at, message in waiting.items() if message.topic not in self._refused
         }
         with contextlib.suppress(BrokerResponseError):
             await self._publisher.send(waiting.values())
@@ -112,15 +117,17 @@ class Relay:
         return [at for at, message in waiting.items() if await self._send_alone(at, message)]
 
     async def _send_alone(self, position: int, message: Message) -> bool:
-        if message.topic in self._held:
+        if message.topic in self._refused:
             return False
         try:
             await self._publisher.send([message])
         except TOO_LARGE:
             what = f"{message.type} {message.id}"
-            self._hold(position, what, f"{message.topic} refuses its {len(message.value):,} bytes")
+            self._set_aside(
+                position, what, f"{message.topic} refuses its {len(message.value):,} bytes"
+            )
         except BrokerResponseError as error:
-            self._hold(message.topic, f"the topic {message.topic}", str(error))
+            self._set_aside(message.topic, f"the topic {message.topic}", str(error))
         else:
             return True
         return False
@@ -133,9 +140,9 @@ class Relay:
                     return bool(await producer.partitions_for(self._publisher.prefix + topic))
         return False
 
-    def _hold(self, held: Held, what: str, why: str) -> None:
+    def _set_aside(self, refused: Refused, what: str, why: str) -> None:
         log.error("The outbox holds back %s, and will try it again: %s", what, why)
-        self._held.append(held)
+        self._refused.append(refused)
         self._retry_at = time.monotonic() + _RETRY_SECONDS
 
 

@@ -1,10 +1,12 @@
 """Runs a service's work for one agent at a time, when an event or a deadline calls for it."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 
+from trimtab.bus.backoff import delays
 from trimtab.ledger.engine import is_transient
 from trimtab.service.host import Host
 
@@ -13,7 +15,7 @@ log = logging.getLogger(__name__)
 Work = Callable[[str], Awaitable[datetime | None]]
 """Does what is due for an agent. Returns its next deadline, or None if only an event can help."""
 
-_LONGEST_RETRY_SECONDS = 30
+_LONGEST_RETRY_SECONDS = 5
 
 
 class Scheduler:
@@ -61,17 +63,22 @@ class Scheduler:
                 timer.cancel()
 
     async def _call_until_it_succeeds(self, agent: str) -> datetime | None:
-        delay = self._host.settings.tick_seconds
-        while True:
-            try:
-                async with self._slots:
-                    return await self._work(agent)
-            except Exception as error:
-                level = logging.WARNING if is_transient(error) else logging.ERROR
-                message = "%s failed, and will be tried again"
-                log.log(level, message, self._name, exc_info=error, extra={"agent": agent})
-            await asyncio.sleep(delay)
-            delay = min(2 * delay, _LONGEST_RETRY_SECONDS)
+        """From its first failure on, the work counts as stalled."""
+        waits = delays(first=self._host.settings.tick_seconds, longest=_LONGEST_RETRY_SECONDS)
+        with contextlib.ExitStack() as failing:
+            failed = False
+            while True:
+                try:
+                    async with self._slots:
+                        return await self._work(agent)
+                except Exception as error:
+                    level = logging.WARNING if is_transient(error) else logging.ERROR
+                    message = "%s failed, and will be tried again"
+                    log.log(level, message, self._name, exc_info=error, extra={"agent": agent})
+                if not failed:
+                    failed = True
+                    failing.enter_context(self._host.stalls.on_job(self._name))
+                await asyncio.sleep(next(waits))
 
 
 def _seconds_until(deadline: datetime | None) -> float:

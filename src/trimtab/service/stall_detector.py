@@ -1,4 +1,4 @@
-"""Notices work that a service has in hand and does not finish."""
+"""Detects work that a service has started and cannot finish, for readiness and alerts."""
 
 import contextlib
 import time

@@ -1,4 +1,4 @@
-"""Wires the console together."""
+"""Starts the console."""
 
 from aiohttp import web
 
@@ -15,6 +15,7 @@ from trimtab.service.dispatcher import Dispatcher
 from trimtab.service.host import Host
 
 _SHUTDOWN_SECONDS = 5
+_TICKS_PER_POLL = 10
 
 
 async def start(host: Host) -> None:
@@ -46,7 +47,7 @@ async def start(host: Host) -> None:
 
     notifier = Notifier(engine, targets, url)
     for endpoint in targets:
-        host.spawn(notifier.deliver(endpoint, settings.tick_seconds))
+        host.spawn(notifier.deliver(endpoint, _TICKS_PER_POLL * settings.tick_seconds))
     dispatcher = Dispatcher(host, publisher, is_transient)
     host.spawn(
         consume(host, dispatcher, [DECISIONS], notifier.queue, batch_size=100), graceful=True

@@ -65,7 +65,7 @@ class _Worker:
             committing = group.create_task(self._keep_committing())
             async with asyncio.TaskGroup() as running:
                 while not retire.is_set():
-                    batches = await self._consumer.getmany(timeout_ms=200, max_records=self._size)
+                    batches = await self._consumer.getmany(timeout_ms=500, max_records=self._size)
                     for partition, records in batches.items():
                         for record in records:
                             started = await self._dispatch(record, running)

@@ -4,14 +4,14 @@ Every endpoint has its own rows and its own task, so one that is dead holds up n
 """
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import aiohttp
-from sqlalchemy import Row, select, update
+from sqlalchemy import Row, func, select, update
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from trimtab.console.notifications.endpoints import Endpoint, name_of
@@ -26,21 +26,25 @@ from trimtab.service import metrics
 log = logging.getLogger(__name__)
 
 _STALE = timedelta(hours=24)
+_SHORTEST_WAIT_SECONDS = 0.05
 _ANSWER_SECONDS = 10
 _LEASE = timedelta(seconds=3 * _ANSWER_SECONDS)
 
 
 def next_attempt(attempts: int, created_at: datetime, now: datetime) -> datetime | None:
-    """After 1, 4, 16 and so on seconds, at most an hour. None once the news is stale."""
+    """After 1, 4, 16 and so on seconds, at most an hour. None once the decision is a day old."""
     due = now + timedelta(seconds=min(4 ** (attempts - 1), 3600))
     return due if due - created_at < _STALE else None
 
 
-@dataclass(frozen=True)
 class Notifier:
-    engine: AsyncEngine
-    endpoints: Sequence[Endpoint]
-    console: str
+    """Turns decisions into deliveries. `console` is the address that they link to."""
+
+    def __init__(self, engine: AsyncEngine, endpoints: Sequence[Endpoint], console: str) -> None:
+        self.engine = engine
+        self.endpoints = endpoints
+        self.console = console
+        self._queued = {name_of(endpoint): asyncio.Event() for endpoint in endpoints}
 
     async def queue(self, events: Sequence[Event]) -> None:
         """A decision that comes again queues nothing."""
@@ -53,25 +57,39 @@ class Notifier:
         async with self.engine.begin() as connection:
             for decision in fresh:
                 proposal = await proposals.proposal(connection, decision.proposal or "")
-                if news := notification(decision, proposal, self.console):
+                if message := notification(decision, proposal, self.console):
                     shared = {"id": decision.id, "created_at": decision.at, "due_at": decision.at}
                     rows = [
-                        {**shared, "endpoint": name_of(endpoint), "body": endpoint.body(news)}
+                        {**shared, "endpoint": name_of(endpoint), "body": endpoint.body(message)}
                         for endpoint in self.endpoints
                     ]
                     await connection.execute(insert_many(deliveries, rows).on_conflict_do_nothing())
+        for queued in self._queued.values():
+            queued.set()
 
-    async def deliver(self, endpoint: Endpoint, idle_seconds: float) -> None:
-        """Until cancelled."""
+    async def deliver(self, endpoint: Endpoint, poll_seconds: float) -> None:
+        """Until cancelled. The poll finds only what a replica queued before it died."""
+        queued = self._queued[name_of(endpoint)]
         limit = aiohttp.ClientTimeout(total=_ANSWER_SECONDS)
         async with aiohttp.ClientSession(timeout=limit, trust_env=True) as http:
             while True:
+                queued.clear()
+                wait = poll_seconds
                 try:
                     while row := await self._claim(endpoint):
                         await self._settle(row, await _post(http, endpoint, row.id, row.body))
+                    if due := await self._next_due(endpoint):
+                        wait = min(wait, (due - datetime.now(UTC)).total_seconds())
                 except Exception as error:
                     log.warning("Notifications wait for the ledger: %s", error)
-                await asyncio.sleep(idle_seconds)
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(queued.wait(), max(wait, _SHORTEST_WAIT_SECONDS))
+
+    async def _next_due(self, endpoint: Endpoint) -> datetime | None:
+        query = select(func.min(deliveries.c.due_at)).filter_by(endpoint=name_of(endpoint))
+        async with self.engine.connect() as connection:
+            due: datetime | None = await connection.scalar(query)
+        return due
 
     async def _claim(self, endpoint: Endpoint) -> Row[Any] | None:
         """The delivery is due again after a lease, in case this process dies with it."""

@@ -4,7 +4,7 @@ from trimtab.service import metrics
 from trimtab.service.metric_refresh import MetricRefresh
 
 
-async def test_a_replica_that_cannot_read_withdraws_its_readings_and_says_so():
+async def test_a_replica_that_cannot_read_withdraws_its_metrics_and_says_so():
     answers = [{metrics.EPOCH: {("shop", "system"): 4}}, OSError(), {metrics.EPOCH: {}}]
 
     async def read():
@@ -13,11 +13,11 @@ async def test_a_replica_that_cannot_read_withdraws_its_readings_and_says_so():
         return answer
 
     async def take():
-        await refresh_metrics.take()
+        await refresh.take()
         return (
             REGISTRY.get_sample_value("trimtab_epoch", {"agent": "shop", "strategy": "system"}),
             REGISTRY.get_sample_value("trimtab_survey_up", {"survey": "test"}),
         )
 
-    refresh_metrics = MetricRefresh("test", read)
+    refresh = MetricRefresh("test", read)
     assert [await take() for _ in range(3)] == [(4, 1), (None, 0), (None, 1)]

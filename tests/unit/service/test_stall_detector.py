@@ -31,10 +31,10 @@ def test_work_stalls_when_one_attempt_outlasts_the_patience_and_not_when_idle_or
 
 async def test_a_job_that_keeps_failing_has_stalled_until_it_succeeds():
     host, seen, done = Host("scorer", Settings()), [], asyncio.Event()
-    host.progress = StallDetector(patience=0)
+    host.stalls = StallDetector(patience=0)
 
     async def sweep():
-        seen.append(host.progress.stalled())
+        seen.append(host.stalls.stalled())
         if len(seen) < 3:
             raise LookupError
         if len(seen) == 4:
