@@ -10,11 +10,11 @@ class NotFoundError(OperationError):
 
 
 class UnknownError(OperationError):
-    """The request carries no valid credential."""
+    """The caller is unknown: the request carries no valid credential."""
 
 
 class ForbiddenError(OperationError):
-    """It is beyond the person's role or scope."""
+    """The request is beyond the caller's role or scope."""
 
 
 class PendingError(OperationError):

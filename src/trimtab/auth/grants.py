@@ -1,4 +1,4 @@
-"""Who may do what."""
+"""Roles, and the grant that says what a caller may see and do."""
 
 from typing import Annotated, Literal, get_args
 
@@ -28,12 +28,12 @@ class Grant(Struct, frozen=True, kw_only=True):
             raise ForbiddenError(f"This needs the role {role}, and yours is {self.role}.")
 
     def require_agent(self, agent: str | None) -> None:
-        """None stands for every agent."""
+        """Raise ForbiddenError unless the agent is in scope. None asks for every agent."""
         if not self.scope.has_agent(agent):
             raise ForbiddenError(f"Your access is only to the agents {_listed(self.scope.agents)}.")
 
     def require_tenant(self, tenant: str | None) -> None:
-        """None stands for every tenant."""
+        """Raise ForbiddenError unless the tenant is in scope. None asks for every tenant."""
         if not self.scope.has_tenant(tenant):
             names = _listed(self.scope.tenants)
             raise ForbiddenError(f"Your access is only to the tenants {names}.")

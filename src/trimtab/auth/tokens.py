@@ -1,4 +1,4 @@
-"""Tokens, and the browser sessions that stand on them. Only a hash of a secret is stored."""
+"""Access tokens, and the browser sessions opened with them. Only a secret's hash is stored."""
 
 import hashlib
 import secrets
@@ -31,7 +31,7 @@ class Token(Struct, frozen=True, kw_only=True):
 
 
 class Issued(Struct, frozen=True, kw_only=True):
-    """`secret` cannot be shown again."""
+    """A new token with its secret, which cannot be shown again."""
 
     token: Token
     secret: str
@@ -66,7 +66,7 @@ async def revoke(connection: AsyncConnection, token_id: str, now: datetime) -> T
 
 
 async def grant_of_bearer(engine: AsyncEngine, authorization: str, now: datetime) -> Grant:
-    """That of the token in an `Authorization` header. Raises UnknownError."""
+    """The grant of the token in an `Authorization` header. Raises UnknownError."""
     scheme, _, secret = authorization.partition(" ")
     if scheme.lower() != "bearer":
         raise UnknownError("Send a token, as `Authorization: Bearer TOKEN`.")
@@ -78,7 +78,7 @@ async def grant_of_bearer(engine: AsyncEngine, authorization: str, now: datetime
 
 
 async def grant_of_name(connection: AsyncConnection, name: str, now: datetime) -> Grant | None:
-    """That of the newest valid token that was issued to a person of this name."""
+    """The grant of the newest valid token that was issued to a person of this name."""
     return await _grant(connection, (tokens.c.name == name) & _OF_A_PERSON, now)
 
 
@@ -88,7 +88,7 @@ async def grant_of_session(connection: AsyncConnection, secret: str, now: dateti
 
 
 async def start_session(connection: AsyncConnection, secret: str, now: datetime) -> str | None:
-    """The new session's own secret, or None if the token is not valid, or is an agent's."""
+    """Open a session and return its secret. None if the token is invalid, or an agent's."""
     query = select(tokens.c.id).where(tokens.c.hash == _hash(secret), _OF_A_PERSON, _valid(now))
     if (token_id := await connection.scalar(query)) is None:
         return None

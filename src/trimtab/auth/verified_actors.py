@@ -14,7 +14,7 @@ from trimtab.schemas.hashing import digest
 
 
 async def record_verified(connection: AsyncConnection, command: Command) -> bool:
-    """False if another command already has this one's id."""
+    """Record that the command's actor was checked. False if another command has its id."""
     row = {"command": command.id, "digest": _digest(command)}
     await connection.execute(insert(vouchers).values(row).on_conflict_do_nothing())
     return await is_verified(connection, command)
@@ -28,5 +28,5 @@ async def is_verified(connection: AsyncConnection, command: Command) -> bool:
 
 
 def _digest(command: Command) -> str:
-    """Of all but the time, which differs when a request is retried."""
+    """A hash of the command without its time, which differs when a request is retried."""
     return digest([type(command).__name__, structs.asdict(command) | {"at": None}])

@@ -31,7 +31,7 @@ class Summary(Struct, frozen=True, kw_only=True):
 
 
 class Replayed(Struct, frozen=True, kw_only=True):
-    """`refused` gives a reason for each origin that was not sent."""
+    """What a replay sent. `refused` gives a reason for each origin that was not sent."""
 
     sent: list[str] = []
     refused: dict[str, str] = {}
@@ -80,7 +80,7 @@ async def replay(
 
 
 async def _letters(service: str | None, origins: Collection[str] = ()) -> list[DeadLetter]:
-    """One for each origin, oldest first. Only those that are named keep their values."""
+    """One dead letter for each origin, oldest first. Only named ones keep their values."""
     found = {
         letter.origin: letter if origins else structs.replace(letter, value=b"", headers=())
         async for letter in bus_replay.letters(session.settings())

@@ -60,7 +60,7 @@ def demo(
 
 
 class _Terminal:
-    """Lines scroll by above a panel that stays. Off a terminal, the panel is a line a minute."""
+    """The demo's display: a log above a live panel. Off a terminal, a line a minute."""
 
     def __init__(self, live: Live) -> None:
         self._live = live

@@ -34,7 +34,10 @@ _ADVICE = {
 
 
 class Exported(Struct, kw_only=True):
-    """`state` is that before the export, and `diff` leads from the file to the active version."""
+    """One strategy in an export.
+
+    `state` is that before the export, and `diff` leads from the file to the active version.
+    """
 
     strategy: str
     state: exports.State
@@ -46,7 +49,7 @@ class Exported(Struct, kw_only=True):
 
 
 class Export(Struct):
-    """`ok` means that the file now holds every active version."""
+    """An export's result. `ok` means that the file now holds every active version."""
 
     ok: bool
     strategies: list[Exported]

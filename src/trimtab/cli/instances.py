@@ -1,4 +1,4 @@
-"""Shows who serves what."""
+"""Shows which processes serve which versions."""
 
 from collections.abc import Sequence
 

@@ -115,7 +115,7 @@ def stop_on_sigterm() -> None:
 
 @contextlib.asynccontextmanager
 async def client(timeout: float = 60) -> AsyncIterator[Client]:
-    """Through the console if a token is set. Otherwise direct, as an admin whom nobody checked."""
+    """The operations' client: through the console if a token is set, or else direct."""
     chosen = settings()
     wait = timeout if invocation.timeout is None else invocation.timeout
     if chosen.token:

@@ -18,7 +18,7 @@ _LIFETIME = timedelta(hours=24)
 
 
 def link(settings: Settings) -> str:
-    """For the stack that runs in the settings' home. It holds a new admin's token."""
+    """A sign-in link to the local stack's console, with a new admin's token in it."""
     status = LocalStack(settings).status()
 
     async def issue() -> str:

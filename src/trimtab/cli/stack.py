@@ -75,7 +75,7 @@ def serve(
 
 
 def _allowing(agent_files: list[Path] | None) -> Settings:
-    """Naming an agent's file allows the code that it names now, looked for beside the file."""
+    """Settings that allow the code which these agent files name, found beside each file."""
     settings, files = session.settings(), agent_files or []
     definitions = [agentfile.load(file) for file in files]
     imports = [path for definition in definitions for path in definition.imports]

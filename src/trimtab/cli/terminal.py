@@ -19,7 +19,7 @@ for _console in (out, err):
 
 
 def text(value: Any, style: str = "", *, width: int | None = None) -> Text:
-    """With a `width`, on one line and cut to it."""
+    """Users' text, safe to print. With a `width`, on one line and cut to it."""
     if isinstance(value, Text):
         return value
     if isinstance(value, datetime):

@@ -1,4 +1,4 @@
-"""The ledger, in PostgreSQL. Each table has one writing service; all read by the queries here."""
+"""PostgreSQL for every service: connections, migrations, locks, the inbox and the outbox."""
 
 from trimtab.settings import extras
 

@@ -1,4 +1,4 @@
-"""How far retention has deleted. An event from before then may be a replay, and is ignored."""
+"""Retention's cutoffs. An event older than its cutoff may be a replay, and is ignored."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -15,14 +15,14 @@ BATCH = 1000
 async def read(
     connection: AsyncConnection, horizons: Table, names: Collection[str]
 ) -> dict[str, datetime]:
-    """Until this transaction ends, none of them moves."""
+    """The cutoffs of these names. None of them moves until this transaction ends."""
     await share(connection, horizons.name)
     query = select(horizons).where(horizons.c.name.in_(names))
     return {row.name: row.at for row in await connection.execute(query)}
 
 
 async def move(connection: AsyncConnection, horizons: Table, name: str, to: datetime) -> None:
-    """Call before deleting: it waits for the transactions that have read the old horizon."""
+    """Advance a cutoff, before deleting. Waits for the transactions that read the old one."""
     await lock(connection, horizons.name)
     statement = insert(horizons).values(name=name, at=to)
     later = {"at": func.greatest(horizons.c.at, statement.excluded.at)}

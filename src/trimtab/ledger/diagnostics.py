@@ -1,4 +1,4 @@
-"""Asks the database about itself."""
+"""Facts about a connection to PostgreSQL, for `trimtab doctor`."""
 
 from datetime import datetime
 from typing import NamedTuple

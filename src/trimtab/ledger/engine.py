@@ -42,9 +42,10 @@ _UNREADABLE = (
 
 @contextlib.asynccontextmanager
 async def open_ledger(settings: Settings, *, raw_json: bool = True) -> AsyncIterator[AsyncEngine]:
-    """`raw_json` lets `Document` columns go straight to and from their struct.
+    """A pool of connections to the ledger.
 
-    Reflection, which migrations use, needs it off: it reads JSON from the catalog.
+    `raw_json` lets `Document` columns go straight to and from their struct. Migrations need it off,
+    since reflection reads JSON from the catalog.
     """
     scheme, _, rest = settings.require("database").partition("://")
     if scheme not in ("postgres", "postgresql", "postgresql+asyncpg"):
@@ -91,7 +92,7 @@ async def open_ledger(settings: Settings, *, raw_json: bool = True) -> AsyncIter
 
 
 def _keep_alive(connection: asyncpg.Connection, seconds: int) -> None:
-    """Otherwise a statement waits for ever on a server that has vanished, as in a failover.
+    """Turn on TCP keep-alive, so that no statement waits for ever on a vanished server.
 
     Unlike libpq, asyncpg neither does this nor has an option for it.
     """
@@ -105,7 +106,7 @@ def _keep_alive(connection: asyncpg.Connection, seconds: int) -> None:
 
 
 def is_away(error: BaseException) -> bool:
-    """Whether waiting will help, as it will not with a wrong password or a missing database."""
+    """Whether the server is only unreachable for now, unlike with a wrong password."""
     return isinstance(error, OSError) or _sqlstate(error).startswith(_AWAY)
 
 

@@ -1,4 +1,4 @@
-"""Erasures, which each service carries out on its own tables, and records in one of its own."""
+"""A service's record of the erasures that it has been told of, and has finished."""
 
 from msgspec import structs
 from sqlalchemy import Table, func, select, update

@@ -18,7 +18,7 @@ async def lock(connection: AsyncConnection, name: str) -> None:
 
 
 async def share(connection: AsyncConnection, name: str) -> None:
-    """Keeps out `lock`, but not other sharers. One who waits in `lock` is not overtaken."""
+    """Take the lock in shared mode, which excludes only `lock`. A waiting `lock` goes first."""
     key = func.hashtextextended(name, 0)
     await connection.execute(select(func.pg_advisory_xact_lock_shared(key)))
 

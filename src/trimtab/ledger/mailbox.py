@@ -1,4 +1,4 @@
-"""The inbox and the outbox, which make a transaction's events apply once and leave for certain."""
+"""The inbox and the outbox: each event is applied once, and each result is published."""
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
@@ -32,7 +32,7 @@ async def first_deliveries(
 
 
 async def enqueue(connection: AsyncConnection, outbox: Table, events: Iterable[Event]) -> None:
-    """A record for a compacted topic replaces an unsent one, so only current state leaves."""
+    """Add events to the outbox. One for a compacted topic replaces an unsent one of its key."""
     messages = [encode(event) for event in events]
     if replaced := [(m.topic, m.key) for m in messages if m.topic in _COMPACTED]:
         await connection.execute(

@@ -17,7 +17,10 @@ class CursorError(ValueError):
 
 
 class Page(msgspec.Struct, Generic[T], frozen=True):
-    """Pass `next` as `cursor` for more. Only a page with no `next` is the last, however short."""
+    """One page of a list.
+
+    Pass `next` as `cursor` for more. Only a page with no `next` is the last, however short.
+    """
 
     items: list[T]
     next: str | None = None
@@ -47,7 +50,7 @@ async def page(
     *,
     rising: bool = False,
 ) -> Page[Row[Any]]:
-    """`order` must be unique, and among the query's columns."""
+    """One page of a query's rows. `order` must be unique, and among the query's columns."""
     if cursor:
         position = from_cursor(cursor, order)
         query = query.where(tuple_(*order) > position if rising else tuple_(*order) < position)

@@ -9,7 +9,10 @@ from trimtab.schemas.fields import Name, Tenant
 
 
 class Scope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """An empty list stands for all. What is shared belongs to the tenant with the empty name."""
+    """The agents and tenants that a reader may see.
+
+    An empty list stands for all. What is shared belongs to the tenant with the empty name.
+    """
 
     agents: tuple[Name, ...] = ()
     tenants: tuple[Tenant, ...] = ()
@@ -19,11 +22,11 @@ class Scope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return self.has_agent(record.agent) and self.has_tenant(record.tenant)
 
     def has_agent(self, agent: str | None) -> bool:
-        """None stands for every agent."""
+        """Whether the agent is in scope. None asks whether every agent is."""
         return not self.agents or agent in self.agents
 
     def has_tenant(self, tenant: str | None) -> bool:
-        """None stands for every tenant."""
+        """Whether the tenant is in scope. None asks whether every tenant is."""
         return not self.tenants or tenant in self.tenants
 
     def rows_of(self, table: Table) -> list[ColumnElement[bool]]:

@@ -1,4 +1,4 @@
-"""The tables that each service which needs them has its own copy of."""
+"""The ledger's metadata, and the shapes of the tables that several services each have."""
 
 from typing import Any
 

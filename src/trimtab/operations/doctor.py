@@ -35,14 +35,14 @@ class Finding(Struct, frozen=True):
 
 
 class Diagnosis(Struct, frozen=True, kw_only=True):
-    """`ok` unless a finding is a problem."""
+    """All findings. `ok` is false if one of them is a problem."""
 
     ok: bool
     findings: list[Finding]
 
 
 async def diagnose(settings: Settings) -> Diagnosis:
-    """Kafka and the ledger are examined apart, so that one's fault hides none of the other's."""
+    """Check Kafka and the ledger separately, so that a fault of one hides none of the other."""
     executable: list[str] = []
     findings = await _gather("database", _ledger(settings, executable))
     findings += await _gather("kafka", _bus(settings, executable))
@@ -50,7 +50,7 @@ async def diagnose(settings: Settings) -> Diagnosis:
 
 
 async def executable_agents(connection: AsyncConnection) -> list[str]:
-    """Those that have a topic of tasks."""
+    """The names of the agents that have a topic of tasks."""
     definitions = (state.definition for state in await agents.agents(connection))
     return [definition.agent for definition in definitions if definition.executable]
 
@@ -124,7 +124,7 @@ async def _bus(settings: Settings, executable: list[str]) -> AsyncIterator[Findi
 
 
 async def _progress(settings: Settings, group: str, count: int) -> Finding:
-    """Work that has waited long is watched for a moment, to tell a stall from a backlog."""
+    """Tell a stall from a backlog, by watching old work for a moment."""
     topics = [topic.name for topic in TOPICS if group in topic.readers and not topic.compacted]
     try:
         unread = await groups.first_unread(settings, group, topics)

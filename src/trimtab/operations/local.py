@@ -27,9 +27,10 @@ from trimtab.schemas.runs import Run
 
 @dataclass
 class LocalOperations:
-    """`verified` is for the console alone, which has checked that the grant is this person's.
+    """Carries out operations for one caller, within their grant.
 
-    Two desks with the same person and `key` give their events the same ids, so a retry acts once.
+    Only the console sets `verified`, having authenticated the caller. Two instances with the same
+    caller and `key` give their events the same ids, so a retry acts once.
     """
 
     engine: AsyncEngine
@@ -41,7 +42,7 @@ class LocalOperations:
     _ids: int = 0
 
     async def call(self, operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """The role, and any agent or tenant among the arguments, are checked here for all."""
+        """Run an operation, after checking the role and any agent or tenant in its arguments."""
         self.grant.require_role(operation.role)
         named: dict[str, Any] = kwargs
         self.grant.narrowed(named.get("agent"), named.get("tenant"))
@@ -52,7 +53,7 @@ class LocalOperations:
 
     @contextlib.asynccontextmanager
     async def ledger(self) -> AsyncIterator[AsyncConnection]:
-        """Do not hold it while waiting for a decision: the pool is small."""
+        """A connection. Release it before waiting for a decision: the pool is small."""
         async with self.engine.connect() as connection:
             yield await connection.execution_options(isolation_level="AUTOCOMMIT")
 

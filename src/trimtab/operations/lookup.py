@@ -1,4 +1,4 @@
-"""Finds what a person named, or says what there is instead. What is out of scope is not there."""
+"""Finds what a person named, or lists the alternatives. What is out of scope is not found."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -37,7 +37,7 @@ async def agent(connection: AsyncConnection, name: str, scope: Scope = EVERYTHIN
 async def strategy(
     connection: AsyncConnection, agent_name: str, name: str | None, tenant: str = SHARED
 ) -> LineageKey:
-    """An agent that has only one strategy needs no name for it."""
+    """The named strategy, or the agent's only one."""
     declared = list((await agent(connection, agent_name)).definition.strategies)
     if name is None and len(declared) == 1:
         name = declared[0]
@@ -57,7 +57,7 @@ def declaration(definition: Definition, name: str) -> Strategy:
 
 
 async def version(connection: AsyncConnection, key: LineageKey, number: int | None) -> Version:
-    """By its number, or else the active one."""
+    """The version with this number, or else the active one."""
     if found := await agents.version(connection, key, number):
         return found
     count = len(await agents.versions(connection, key))

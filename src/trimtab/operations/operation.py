@@ -1,4 +1,4 @@
-"""An operation is declared once. The command line, the pages and the API all call it."""
+"""Declares an operation once, for the command line, the pages and the API."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
@@ -35,7 +35,10 @@ Method = Literal["GET", "POST", "PUT", "DELETE"]
 
 @dataclass(frozen=True)
 class Operation(Generic[P, T]):
-    """`function` takes a desk, then keyword arguments. Their types are the API's schema."""
+    """One thing that a person can ask for, with its route and the role that it needs.
+
+    `function` takes a `LocalOperations`, then keyword arguments, whose types are the API's schema.
+    """
 
     method: Method
     path: str
@@ -48,7 +51,7 @@ class Operation(Generic[P, T]):
 
     @property
     def has_body(self) -> bool:
-        """Otherwise the arguments that are not in the path go in the query."""
+        """Whether arguments that are not in the path go in the body, rather than the query."""
         return self.method in ("POST", "PUT")
 
     @cached_property
@@ -69,7 +72,7 @@ class Operation(Generic[P, T]):
         return msgspec.defstruct(self.name, fields, kw_only=True, forbid_unknown_fields=True)
 
     def parse(self, given: Mapping[str, Any], *, strict: bool = True) -> dict[str, Any]:
-        """Arguments from outside, checked and typed. Unless `strict`, text may stand for any."""
+        """Check and convert a request's arguments. Unless `strict`, any may be given as text."""
         try:
             parsed = msgspec.convert(given, self.arguments, strict=strict)
             if msgspec.json.encode(scrub(given)) != msgspec.json.encode(given):
@@ -82,7 +85,7 @@ class Operation(Generic[P, T]):
 def operation(
     method: Method, path: str, role: Role | None = None
 ) -> Callable[[Callable[Concatenate[Any, P], Awaitable[T]]], Operation[P, T]]:
-    """Unless a role is given, a viewer may read, and all else needs an approver."""
+    """Declare an operation. By default a read needs a viewer, and a change an approver."""
     needed: Role = role or ("viewer" if method == "GET" else "approver")
     return lambda function: Operation(method, path, needed, function)
 
@@ -91,7 +94,7 @@ class Client(Protocol):
     """Carries out operations, on the ledger and Kafka or through the console."""
 
     async def call(self, operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Raises ControlError. A command that the promoter refuses is a result, not an error."""
+        """Run an operation, or raise OperationError. A refusal is a result, not an error."""
         ...
 
 

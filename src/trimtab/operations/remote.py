@@ -28,7 +28,7 @@ class Remote:
     timeout: float
 
     async def call(self, operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """The console waits only so long for a decision. Asking again under one key is safe."""
+        """Send the request, and repeat it under one idempotency key until its decision comes."""
         clock, key = asyncio.get_running_loop().time, uuid.uuid4().hex
         deadline = clock() + self.timeout
         while True:

@@ -45,13 +45,13 @@ async def poll(probe: Callable[[], Awaitable[T | None]], timeout: float, failure
 
 @dataclass(frozen=True)
 class Sender:
-    """Acts as one person. Only the console `vouches`, for a person whom it has identified."""
+    """Publishes as one person. Only the console marks that person as verified."""
 
     publisher: Publisher
     engine: AsyncEngine
     actor: Actor
     timeout: float = 60
-    vouches: bool = False
+    verified: bool = False
 
     async def command(
         self, kind: type[Command], *sequels: Command, **fields: Any
@@ -62,7 +62,7 @@ class Sender:
         the same decisions.
         """
         command = self._build(kind, **fields)
-        if self.vouches:
+        if self.verified:
             await self._vouch(command)
         await self.publish(command, *sequels)
 

@@ -37,7 +37,7 @@ def require_executor(definition: Definition) -> None:
 async def side_by_side(
     local: LocalOperations, proposal: Proposal, given: Any, variables: dict[str, Any]
 ) -> SideBySide:
-    """As an evaluation of one case that the promoter does not know, so that it decides nothing."""
+    """Run parent and candidate on one input. The promoter never sees it as evidence."""
     require_executor((await local.agent(proposal.agent)).definition)
     key, trial = LineageKey.of(proposal), f"try-{local.new_id()}"
     question = Question(id="typed", input=given, variables=variables)

@@ -20,7 +20,7 @@ Groups = Mapping[str, Sequence[str]]
 
 
 def refresh_lag_metrics(host: Host, groups: Callable[[], Groups]) -> None:
-    """The broker is asked, so the figure covers every partition, owned or not, stuck or not."""
+    """Keep the lag current. The broker is asked, so it covers every partition."""
     refresh_metrics(host, "lag", lambda: _lag(host.settings, groups()))
 
 

@@ -20,7 +20,7 @@ class Failure(NamedTuple, Generic[T]):
 async def apply_what_can_be(
     items: Sequence[T], apply: Callable[[list[T]], Awaitable[None]], owner: Callable[[T], Hashable]
 ) -> list[Failure[T]]:
-    """Each item is applied once or returned. Those of one owner keep their order.
+    """Apply each item once, or return it as failed. One owner's items keep their order.
 
     A batch that fails is halved, between owners first, so no item fails for another owner's. The
     work that one owner can cause is bounded: past `SINGLED_OUT`, a part that fails is not halved.

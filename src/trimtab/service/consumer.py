@@ -58,7 +58,7 @@ async def consume(
 
 
 def shares(batches: Batches, size: int) -> Iterator[list[ConsumerRecord]]:
-    """Whole partitions, so that each keeps its order, gathered until they have `size` records."""
+    """Split a poll into parts of about `size` records, keeping each partition whole."""
     share: list[ConsumerRecord] = []
     for records in batches.values():
         share += records
@@ -70,7 +70,7 @@ def shares(batches: Batches, size: int) -> Iterator[list[ConsumerRecord]]:
 
 
 async def commit(consumer: AIOKafkaConsumer, offsets: Mapping[TopicPartition, int]) -> None:
-    """A commit that fails, as in a rebalance, only means that the records come again."""
+    """Commit offsets. A failure, as in a rebalance, only means that the records come again."""
     if owned := {p: offset for p, offset in offsets.items() if p in consumer.assignment()}:
         try:
             await consumer.commit(owned)

@@ -33,11 +33,11 @@ Decoded = tuple[Record, Event]
 
 
 class Dispatcher:
-    """When `apply` returns, the records' offsets may be committed. It raises nothing.
+    """Hands records to a handler. Once `apply` returns, their offsets may be committed.
 
-    A transient fault is retried in place for as long as it lasts, and the host is told of the
-    wait. Any other failure is narrowed down to the events that cause it, which go to dead letters.
-    No number of those stops the reading: a flood raises an alert.
+    It raises nothing. A transient fault is retried in place for as long as it lasts, and counts as
+    a stall. Any other failure is narrowed down to the events that cause it, which go to dead
+    letters. No number of those stops the reading: a flood raises an alert.
     """
 
     def __init__(
@@ -98,7 +98,7 @@ class Dispatcher:
             self._flood_detector(letter.topic).count_letter()
 
     async def _send(self, letters: Sequence[DeadLetter]) -> None:
-        """A letter needs no copy of its event: a replay reads the original."""
+        """Publish dead letters. One too large loses its value: a replay reads the original."""
         with contextlib.suppress(*TOO_LARGE):
             await self._publisher.publish(*letters)
             return

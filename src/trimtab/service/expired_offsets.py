@@ -25,7 +25,7 @@ class ExpiredOffsets:
         self._next: dict[tuple[str, int], int] = {}
 
     async def report(self, records: Iterable[Record]) -> None:
-        """Call before the records' offsets are committed. It raises nothing."""
+        """Count and log any expired events. Call before the commit. It raises nothing."""
         if not (jumps := self._jumps(records)):
             return
         try:

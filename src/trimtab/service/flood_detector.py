@@ -21,7 +21,7 @@ class FloodDetector:
         self._flooded_at = -math.inf
 
     def count_events(self, count: int) -> None:
-        """Call with each batch, before any of it is refused."""
+        """Count a batch, before any of it is refused."""
         self._credit = min(self._credit, self._most) + count
 
     def count_letter(self) -> None:
@@ -31,5 +31,5 @@ class FloodDetector:
             self._flooded_at = self._clock()
 
     def is_flooded(self) -> bool:
-        """It stays true for long enough that a scrape sees even a brief flood."""
+        """Whether there was a flood lately, so that a scrape sees even a brief one."""
         return self._clock() - self._flooded_at < _FLOOD_SECONDS

@@ -64,7 +64,7 @@ def about(event: object) -> dict[str, str | None]:
 
 
 class Repeats(logging.Filter):
-    """In an outage aiokafka logs a hundred lines a second. This thins out their repeats."""
+    """Thins out repeated log lines, of which aiokafka writes hundreds in an outage."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -170,7 +170,7 @@ def _is_our_own(error: BaseException) -> bool:
 
 
 def _frames(error: BaseException) -> list[str]:
-    """Without their source, which can hold a prompt."""
+    """A traceback's frames without their source, which can hold a prompt."""
     return [
         f"{frame.f_code.co_filename}:{line} in {frame.f_code.co_name}"
         for frame, line in traceback.walk_tb(error.__traceback__)

@@ -29,7 +29,7 @@ class MetricRefresh:
         self._last: Readings = {}
 
     async def repeat(self, seconds: float) -> None:
-        """However many agents there are, refreshing takes at most a tenth of the time."""
+        """Refresh until cancelled. It is never busy for more than a tenth of the time."""
         while True:
             started = time.monotonic()
             await self.take()

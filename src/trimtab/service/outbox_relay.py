@@ -81,7 +81,7 @@ class Relay:
                 await asyncio.sleep(_FAULT_SECONDS)
 
     async def _send_some(self) -> bool:
-        """Returns whether there may be more. One refused message or topic is retried a call."""
+        """Send a batch, and retry one refused thing. Returns whether there may be more."""
         retrying = bool(self._refused) and time.monotonic() >= self._retry_at
         if retrying:
             self._refused.popleft()
@@ -104,7 +104,7 @@ class Relay:
         return retrying or len(waiting) == _BATCH
 
     async def _send(self, waiting: dict[int, Message]) -> list[int]:
-        """The positions of those that Kafka now has. The others are set aside."""
+        """Send the messages, and return the positions that Kafka took. The rest are set aside."""
         for topic in {message.topic for message in waiting.values()}:
             if not await self._exists(topic):
                 self._set_aside(topic, f"the topic {topic}", "Kafka does not list it")
@@ -133,7 +133,7 @@ class Relay:
         return False
 
     async def _exists(self, topic: str) -> bool:
-        """A send would wait 40 s for a missing topic."""
+        """Whether the topic exists. A send would wait 40 s for a missing one."""
         async with self._publisher.producer() as producer:
             with contextlib.suppress(TimeoutError, BrokerResponseError):
                 async with asyncio.timeout(_LOOKUP_SECONDS):
@@ -147,7 +147,7 @@ class Relay:
 
 
 def _log_sent(message: Message) -> None:
-    """Logged here, a proposal or a decision is one whose transaction has committed."""
+    """Log a proposal or a decision, now that its transaction is known to have committed."""
     if topic := _LOGGED.get(message.topic):
         with contextlib.suppress(EventError):  # Its reader will send it to dead letters.
             event = decode(topic, message.headers(""), message.value)

@@ -63,7 +63,7 @@ class Scheduler:
                 timer.cancel()
 
     async def _call_until_it_succeeds(self, agent: str) -> datetime | None:
-        """From its first failure on, the work counts as stalled."""
+        """Call the work, with retries. From its first failure on, it counts as stalled."""
         waits = delays(first=self._host.settings.tick_seconds, longest=_LONGEST_RETRY_SECONDS)
         with contextlib.ExitStack() as failing:
             failed = False

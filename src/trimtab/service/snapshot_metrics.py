@@ -12,7 +12,7 @@ Values = Mapping[tuple[str, ...], float]
 
 
 class SnapshotMetric(Collector):
-    """Replaced whole, so a series goes when its subject does. Every replica reports the same."""
+    """A metric whose values are replaced together, so a series goes when its subject does."""
 
     def __init__(
         self,

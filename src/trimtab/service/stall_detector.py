@@ -10,7 +10,7 @@ from trimtab.service import metrics
 
 
 class StallDetector:
-    """Work has stalled once one attempt at it, with its retries, has lasted `patience` seconds.
+    """Reports work as stalled once one attempt, with its retries, has lasted `patience` seconds.
 
     A service with nothing to do has not stalled, and neither has one that is behind but moving.
     """
@@ -21,15 +21,15 @@ class StallDetector:
         self._since: dict[str, list[float]] = {}
 
     def on_topic(self, topic: str) -> contextlib.AbstractContextManager[None]:
-        """Around the applying of a topic's events."""
+        """Watch the applying of a topic's events."""
         return self._watch(topic, metrics.STOPPED)
 
     def on_job(self, job: str) -> contextlib.AbstractContextManager[None]:
-        """Around any other work, such as a timer's or the outbox's."""
+        """Watch any other work, such as a timer's or the outbox's."""
         return self._watch(job, metrics.JOB_STALLED)
 
     def stalled(self) -> list[str]:
-        """The names of those topics and jobs."""
+        """The names of the topics and jobs that have stalled."""
         return sorted(filter(self._has_stalled, self._since))
 
     def _has_stalled(self, name: str) -> bool:

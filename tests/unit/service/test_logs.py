@@ -94,7 +94,7 @@ def test_any_text_stays_on_one_line_without_the_secret(before, after):
 def test_a_configured_process_leaks_nothing_however_it_fails():
     script = """
 import asyncio, logging, threading
-from trimtab.runtime import logs
+from trimtab.service import logs
 from trimtab.settings import Settings
 
 database = "postgresql://app:SECRET%2Fone@db/ledger"

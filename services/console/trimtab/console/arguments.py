@@ -15,7 +15,10 @@ from trimtab.schemas import limits
 
 
 def route(method: str, path: str, handler: Handler) -> web.RouteDef:
-    """A `{parameter}` takes any text. Extra slashes at either end of the path do not count."""
+    """A route for this path.
+
+    A `{parameter}` takes any text. Extra slashes at either end of the path do not count.
+    """
     pattern = path.removeprefix("/").replace("}", ":[^/]+}")
     return web.route(method, f"/{{_before:/*+}}{pattern}{{_after:/*+}}", handler)
 
@@ -25,7 +28,7 @@ def from_path(request: web.Request) -> dict[str, str]:
 
 
 def from_query(request: web.Request, operation: Operation[..., Any]) -> dict[str, Any]:
-    """A parameter that is a list is repeated. Any other may come once."""
+    """Arguments from the query. Only a list's parameter may be repeated."""
     shape = inspect.type_info(operation.arguments)
     assert isinstance(shape, inspect.StructType)
     lists = {field.name for field in shape.fields if isinstance(field.type, inspect.VarTupleType)}
@@ -43,7 +46,7 @@ async def from_body(request: web.Request) -> dict[str, Any]:
 
 
 async def read_body(request: web.Request, limit: int = limits.REQUEST_BYTES) -> bytes:
-    """A body that declares a length over the limit is refused unread."""
+    """The request's body. One that declares a length over the limit is refused unread."""
     with suppress(web.HTTPRequestEntityTooLarge):
         if (request.content_length or 0) <= limit:
             return await request.clone(client_max_size=limit).read()

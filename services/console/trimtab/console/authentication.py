@@ -42,7 +42,7 @@ class Proxy:
         return cls(settings.sso_header, networks, role)
 
     def names(self, request: web.Request) -> str | None:
-        """A proxy that adds to the browser's header, and does not replace it, names nobody."""
+        """The user whom the proxy names, if any. A repeated header names nobody."""
         given = request.headers.getall(self.header, [])
         peer = ipaddress.ip_address(request.remote) if request.remote else None
         if len(given) != 1 or not (peer and any(peer in network for network in self.networks)):
@@ -64,14 +64,14 @@ class Authenticator:
     proxy: Proxy | None
 
     async def caller(self, request: web.Request) -> Grant:
-        """By bearer token alone, which no other site can make a browser send."""
+        """Authenticate an API request, by bearer token alone, which no other site can forge."""
         authorization = request.headers.get("authorization", "")
         grant = await tokens.grant_of_bearer(self.engine, authorization, datetime.now(UTC))
         grant.require_role("viewer")
         return grant
 
     async def visitor(self, request: web.Request) -> Grant:
-        """By a browser's session, or else by the proxy's word."""
+        """Authenticate a page's request, by its session or else by the proxy's header."""
         now, session = datetime.now(UTC), request.cookies.get(SESSION_COOKIE)
         name = self.proxy.names(request) if self.proxy else None
         async with self.engine.connect() as connection:

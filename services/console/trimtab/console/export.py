@@ -19,7 +19,10 @@ _FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 async def decisions(client: Client, filters: dict[str, Any]) -> web.Response:
-    """The first page is read before the response starts, so that an error can still be one."""
+    """Stream the decisions as CSV.
+
+    The first page is read before the response starts, so that an error can still be one.
+    """
     filters = filters | {"limit": PAGE_SIZE}
     first = await client.call(audit.list_decisions, **filters)
 
@@ -36,7 +39,7 @@ async def decisions(client: Client, filters: dict[str, Any]) -> web.Response:
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:
-    """Every cell is quoted, and none is one that a spreadsheet would run."""
+    """Rows as CSV. Every cell is quoted, and none can run as a spreadsheet's formula."""
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(_cell, row) for row in rows)
     return text.getvalue()

@@ -24,7 +24,10 @@ _EXPLAINED: dict[type[errors.OperationError], tuple[int, str]] = {
 
 
 def explain(error: Exception) -> ProblemDetails:
-    """Only an error that was written for people is quoted. Any other goes to the log."""
+    """The status and the message for an error.
+
+    Only an error that was written for people is quoted. Any other goes to the log.
+    """
     if isinstance(error, errors.OperationError):
         return _problem(*_EXPLAINED.get(type(error), (400, "invalid")), str(error))
     if isinstance(error, web.HTTPClientError):

@@ -18,7 +18,10 @@ Handler = Callable[[Run], Any]
 
 
 def serves(definition: Definition, settings: Settings) -> bool:
-    """An agent file may come from anyone, so only the operator's word lets it run or spend."""
+    """Whether this executor runs the agent.
+
+    An agent file may come from anyone, so only the operator's word lets it run or spend.
+    """
     if definition.model_use.prompt:
         return any(fnmatchcase(definition.agent, name) for name in settings.prompt_agents)
     return definition.entrypoint is not None and loader.allowed(definition.entrypoint, settings)

@@ -23,10 +23,7 @@ async def run_locally(
     active: Sequence[Version],
     cases: Sequence[Case],
 ) -> list[CaseResult]:
-    """Each case on each of `versions`, with the agent's other strategies as in `active`.
-
-    Raises PluginError if the code cannot be imported, and ValueError if it cannot use `active`.
-    """
+    """Run each case on each of `versions`, with the other strategies as in `active`."""
     settings = Settings(imports=(entrypoint,), import_path=(".",))
     slots = asyncio.Semaphore(definition.execution.concurrency)
     with open_entrypoint(entrypoint, definition, settings) as (agent, handler):

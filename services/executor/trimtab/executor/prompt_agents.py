@@ -30,7 +30,10 @@ async def open_models(host: Host) -> Models:
 
 
 async def handle(models: Models, definition: Definition, run: Run) -> Any:
-    """A refusal or a cut-off reply fails the run, which keeps the text and the tokens."""
+    """Make the agent's one call.
+
+    A refusal or a cut-off reply fails the run, which keeps the text and the tokens.
+    """
     assert definition.model_use.prompt
     rendered = run.messages(definition.model_use.prompt, **variables(definition, run.input))
     prompt = [Message(**message) for message in rendered]

@@ -49,7 +49,7 @@ class Runner:
         )
 
     async def run(self, start: Start, expires_at: datetime | None) -> None:
-        """If this is cancelled, no final record is sent, so that a redelivery's can win."""
+        """Do one run. If cancelled, it sends no final record, so that a redelivery's can win."""
         if expires_at and expires_at <= datetime.now(UTC):
             outcome = "expired"
         else:

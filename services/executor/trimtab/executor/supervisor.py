@@ -51,7 +51,7 @@ class Supervisor:
         return {executor_group(name): [TASKS.name.format(agent=name)] for name in self._workers}
 
     async def run(self) -> None:
-        """Until the service stops. Each worker then finishes the tasks that it has started."""
+        """Supervise until the service stops. Each worker then finishes the tasks it started."""
         self._agents.listeners.append(self._reconcile)
         for name in self._agents.records:
             self._reconcile(name)
@@ -88,7 +88,7 @@ class Supervisor:
         self._reconcile(name)
 
     async def _wait_for_threads(self, name: str, worker: _Worker) -> None:
-        """Meanwhile its tasks go to another replica."""
+        """Wait until a hung thread returns. Meanwhile the tasks go to another replica."""
         worker.stuck = True
         with self._host.stalls.on_job(f"tasks.{name}"):
             while is_stuck(name) and not worker.retire.is_set():

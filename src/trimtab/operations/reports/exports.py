@@ -1,4 +1,4 @@
-"""How an agent file stands to the ledger, and what an export would write into it."""
+"""Compares an agent file with the active versions, for `trimtab export`."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -32,7 +32,10 @@ class Difference(Struct, frozen=True, kw_only=True):
 def compare(
     filed: Definition, applied: Definition, versions: Sequence[Version], *, run_examples: bool
 ) -> list[Difference]:
-    """Without `run_examples`, no example from a run enters the file that is not there already."""
+    """Each strategy's difference.
+
+    Without `run_examples`, no example from a run enters the file that is not there already.
+    """
     return [
         _difference(name, filed, applied, [v for v in versions if v.strategy == name], run_examples)
         for name in filed.strategies

@@ -1,4 +1,4 @@
-"""What an approver weighs, beyond a proposal's own record."""
+"""What an approver sees beside a proposal: guards, changed cases and escalations."""
 
 from typing import Any, Literal
 
@@ -34,7 +34,10 @@ _FINAL = {"invalid", "too_large"}
 
 
 class GuardResult(Struct, frozen=True):
-    """`objected` is a problem that a person may waive, or that rejected the proposal."""
+    """One guard's result.
+
+    `objected` is a problem that a person may waive, or that rejected the proposal.
+    """
 
     guard: str
     outcome: Literal["passed", "objected"]
@@ -42,7 +45,7 @@ class GuardResult(Struct, frozen=True):
 
 
 class CaseRun(Struct, frozen=True):
-    """`score` is empty for a run that failed."""
+    """One version's run on a case. `score` is empty if the run failed."""
 
     run: str
     output: Any
@@ -66,7 +69,10 @@ class ChangedCases(Struct, frozen=True, kw_only=True):
 
 
 class Review(Struct, frozen=True, kw_only=True):
-    """`content` is empty where the guards refused to store it. `better` is by verifier."""
+    """Everything on a proposal's page.
+
+    `content` is empty where the guards refused to store it. `better` is by verifier.
+    """
 
     kind: Kind
     parent_content: Any

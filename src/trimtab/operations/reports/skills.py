@@ -26,7 +26,10 @@ from trimtab.skills.rubric import PatternVerdict
 
 
 class SkillView(Struct, frozen=True, kw_only=True):
-    """`version` is the active one, and `uses` are that version's. `proposal` is an open one."""
+    """One skill of an agent.
+
+    `version` is the active one, and `uses` are that version's. `proposal` is an open one.
+    """
 
     name: str
     status: SkillStatus
@@ -41,7 +44,7 @@ class SkillView(Struct, frozen=True, kw_only=True):
 
 
 class SkillsView(Struct, frozen=True, kw_only=True):
-    """`skills` are ranked by composite. `patterns` are the latest verdicts."""
+    """An agent's skills, ranked by composite score, and the latest verdicts on patterns."""
 
     agent: str
     health: Health
@@ -62,7 +65,7 @@ async def overview(connection: AsyncConnection, agent: str, *, patterns: int) ->
 
 
 async def one(connection: AsyncConnection, agent: str, name: str) -> SkillView:
-    """By its name, its strategy's name or its fingerprint."""
+    """Find a skill by its name, its strategy's name or its fingerprint."""
     views = (await overview(connection, agent, patterns=0)).skills
     for view in views:
         if name in (view.name, PREFIX + view.name, view.skill.fingerprint):
@@ -72,7 +75,7 @@ async def one(connection: AsyncConnection, agent: str, name: str) -> SkillView:
 
 
 async def judge_run(connection: AsyncConnection, run: Run) -> list[Judgement]:
-    """The run's patterns, the best first. The person who asks vouches that they will recur."""
+    """The run's patterns, best first, scored as if they recur, since a person asked."""
     definition = (await lookup.agent(connection, run.agent)).definition
     section = _section(definition)
     reserved = reserve_draw(run.agent, run.unit or run.id) < fraction(definition.evaluation.reserve)

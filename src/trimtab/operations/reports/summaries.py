@@ -67,7 +67,7 @@ async def proposal_view(connection: AsyncConnection, proposal: Proposal) -> view
 async def changes(
     connection: AsyncConnection, version: Version, since: int | None = None
 ) -> list[Line]:
-    """From another version, by default its parent. Empty for content that was not stored."""
+    """A version's diff from another, by default its parent. Empty if content was not stored."""
     base = version.parent if since is None else since
     if version.content is None:
         return []

@@ -1,4 +1,4 @@
-"""What reports hold. These are also the shapes of the command line's `--json`."""
+"""The structs that reports return. They are also the shapes of the command line's `--json`."""
 
 from datetime import datetime
 from typing import Any, Literal

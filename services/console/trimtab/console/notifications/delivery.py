@@ -32,7 +32,10 @@ _LEASE = timedelta(seconds=3 * _ANSWER_SECONDS)
 
 
 def next_attempt(attempts: int, created_at: datetime, now: datetime) -> datetime | None:
-    """After 1, 4, 16 and so on seconds, at most an hour. None once the decision is a day old."""
+    """When to try again.
+
+    After 1, 4, 16 and so on seconds, at most an hour. None once the decision is a day old.
+    """
     due = now + timedelta(seconds=min(4 ** (attempts - 1), 3600))
     return due if due - created_at < _STALE else None
 
@@ -47,7 +50,7 @@ class Notifier:
         self._queued = {name_of(endpoint): asyncio.Event() for endpoint in endpoints}
 
     async def queue(self, events: Sequence[Event]) -> None:
-        """A decision that comes again queues nothing."""
+        """Queue a delivery of each notable decision to each endpoint. A repeat queues nothing."""
         now = datetime.now(UTC)
         fresh = [
             e for e in events if isinstance(e, Decision) and e.kind in NEWS and now - e.at < _STALE
@@ -68,7 +71,7 @@ class Notifier:
             queued.set()
 
     async def deliver(self, endpoint: Endpoint, poll_seconds: float) -> None:
-        """Until cancelled. The poll finds only what a replica queued before it died."""
+        """Deliver until cancelled. The poll only finds what a replica queued before it died."""
         queued = self._queued[name_of(endpoint)]
         limit = aiohttp.ClientTimeout(total=_ANSWER_SECONDS)
         async with aiohttp.ClientSession(timeout=limit, trust_env=True) as http:
@@ -92,7 +95,7 @@ class Notifier:
         return due
 
     async def _claim(self, endpoint: Endpoint) -> Row[Any] | None:
-        """The delivery is due again after a lease, in case this process dies with it."""
+        """Lease the next due delivery. It is due again afterwards, should this process die."""
         now, ours = datetime.now(UTC), deliveries.c.endpoint == name_of(endpoint)
         due = select(deliveries.c.id).where(ours, deliveries.c.due_at <= now)
         first = due.order_by(deliveries.c.due_at).limit(1).with_for_update(skip_locked=True)
@@ -119,7 +122,7 @@ class Notifier:
 async def _post(
     http: aiohttp.ClientSession, endpoint: Endpoint, message_id: str, body: bytes
 ) -> str | None:
-    """What went wrong, if anything, in words that do not hold the URL."""
+    """Send one delivery. Returns what went wrong, if anything, without the URL."""
     headers = {"content-type": "application/json"}
     headers |= endpoint.headers(message_id, body, datetime.now(UTC))
     try:

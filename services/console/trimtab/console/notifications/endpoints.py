@@ -19,7 +19,7 @@ _SLACK_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 @dataclass(frozen=True)
 class Webhook:
-    """Signed by the Standard Webhooks scheme."""
+    """An endpoint that takes JSON, signed by the Standard Webhooks scheme."""
 
     url: str = field(repr=False)
     key: bytes = field(repr=False)
@@ -65,7 +65,7 @@ Endpoint = Webhook | Slack
 
 
 def name_of(endpoint: Endpoint) -> str:
-    """For the ledger and the log. The rest of a URL is often its secret."""
+    """An endpoint's name for the ledger and the log, without its URL's secret part."""
     return f"{URL(endpoint.url).host}#{digest([type(endpoint).__name__, endpoint.url])[:8]}"
 
 

@@ -1,4 +1,4 @@
-"""Which decisions are news, and how each is told. No I/O."""
+"""Chooses the decisions to notify, and words each notification. No I/O."""
 
 from datetime import datetime
 from typing import Literal
@@ -45,7 +45,7 @@ class Notification(Struct, frozen=True, kw_only=True):
 def notification(
     decision: Decision, proposal: Proposal | None, console: str
 ) -> Notification | None:
-    """`proposal` is the decision's, as it stands now."""
+    """The notification of a decision, if it gets one. `proposal` is its current state."""
     news = NEWS.get(decision.kind)
     if news == "waiting" and proposal:
         if proposal.phase is not Phase.WAITING:  # It waits for cases, or has been decided already.

@@ -13,7 +13,7 @@ _CONTEXT_LINES = 3
 
 
 class Passage(NamedTuple):
-    """`folded` is unchanged text that is far from any change."""
+    """A stretch of a text diff. `folded` is unchanged text that is far from any change."""
 
     change: Literal["same", "added", "removed", "folded"]
     text: str
@@ -26,7 +26,7 @@ class Setting(NamedTuple):
 
 
 def passages(lines: Sequence[Line]) -> list[Passage]:
-    """Leave out those `added`, and they spell the parent; those `removed`, the candidate."""
+    """A word diff. Without `added` it spells the parent; without `removed`, the candidate."""
     found: list[Passage] = []
     for same, group in groupby(lines, key=lambda line: line.change == "same"):
         block = list(group)

@@ -98,7 +98,7 @@ def scores(points: Sequence[Point], decisions: Sequence[Decision]) -> Chart:
 
 
 def evidence(looks: Sequence[Look], found: Evidence) -> Chart:
-    """Each line is a share of the evidence that would be proof, so both cross the same level."""
+    """Chart the evidence for and against, each as a share of what would be proof."""
     needed = {"good": -math.log(found.alpha), "bad": -math.log(budget.HARM)}
     logs = {"good": [look.better for look in looks], "bad": [look.worse for look in looks]}
     shares = {tone: [max(0.0, log / needed[tone]) for log in logs[tone]] for tone in logs}

@@ -15,7 +15,7 @@ _FIELDS = 200
 
 
 async def read(request: web.Request, limit: int = limits.REQUEST_BYTES) -> dict[str, str]:
-    """The browser's word on the origin also stops a sibling site, which could set our cookies."""
+    """A form's fields, if it came from this origin. A sibling site could set our cookies."""
     expected = request.cookies.get(CSRF_COOKIE, "")
     if expected and request.headers.get("sec-fetch-site", "same-origin") == "same-origin":
         try:

@@ -37,7 +37,7 @@ class Visit:
     form: dict[str, str]
 
     async def call(self, operation: Operation[..., T], **given: Any) -> T:
-        """With arguments as a browser sends them: text, whatever their type."""
+        """Run an operation with arguments as a browser sends them: text, whatever their type."""
         return await self.local.call(operation, **operation.parse(given, strict=False))
 
     def asked(self, *names: str) -> dict[str, str]:
@@ -85,7 +85,7 @@ class Page:
         return respond(request, self.template, context, problem.status if problem else 200)
 
     async def _act(self, request: web.Request, visit: Visit) -> web.Response | Context:
-        """After a failure the page is shown again, with the reason and all that was typed."""
+        """Carry out a form. A failure shows the page again, with the reason and what was typed."""
         action = self.actions.get(visit.form.get("action", ""))
         if action is None:
             raise OperationError("This page has no such action.")
@@ -133,7 +133,7 @@ def problem_response(request: web.Request, problem: ProblemDetails) -> web.Respo
 
 
 def _path(request: web.Request) -> str:
-    """Still percent-encoded, and with one leading slash: two would name another site."""
+    """The request's path, percent-encoded, with one leading slash: two would name a site."""
     return "/" + request.rel_url.raw_path.lstrip("/")
 
 
