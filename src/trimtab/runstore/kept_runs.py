@@ -1,11 +1,12 @@
 """Runs that people keep as cases. No run is both a case and read by a learner."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.learner.tables import mining
+from trimtab.ledger import cutoffs
 from trimtab.ledger.columns import among, insert_many
 from trimtab.ledger.locks import lock
 from trimtab.runstore.tables import kept_runs, read_runs, runs
@@ -31,18 +32,28 @@ async def note_read(connection: AsyncConnection, read: Iterable[Run]) -> None:
         await connection.execute(insert_many(read_runs, rows).on_conflict_do_nothing())
 
 
-async def was_read(connection: AsyncConnection, definition: Definition, run: Run) -> bool:
-    """The miner of skills reads every live run outside the reserve, and keeps only its place."""
-    given = exists().where(read_runs.c.agent == run.agent, read_runs.c.run_id == run.id)
-    mined = exists().where(
-        runs.c.agent == run.agent,
-        runs.c.id == run.id,
-        runs.c.live,
-        runs.c.reserve_draw >= fraction(definition.evaluation.reserve),
-        mining.c.agent == run.agent,
-        mining.c.read_through >= runs.c.arrived_at,
+async def expire_reads(connection: AsyncConnection, cutoff: datetime) -> int:
+    """Delete a batch of the notes from before `cutoff` whose runs are gone, and count them."""
+    stays = exists().where(runs.c.id == read_runs.c.run_id, runs.c.agent == read_runs.c.agent)
+    return await cutoffs.delete_some(connection, read_runs, read_runs.c.at < cutoff, ~stays)
+
+
+async def was_read(
+    connection: AsyncConnection, definition: Definition, run: Run, mined_through: datetime | None
+) -> bool:
+    """Whether a lesson was given the run, or it arrived by `mined_through` and could be mined."""
+    read: ColumnElement[bool] = exists().where(
+        read_runs.c.agent == run.agent, read_runs.c.run_id == run.id
     )
-    return bool(await connection.scalar(select(given | mined)))
+    if mined_through:
+        read |= exists().where(
+            runs.c.agent == run.agent,
+            runs.c.id == run.id,
+            runs.c.live,
+            runs.c.reserve_draw >= fraction(definition.evaluation.reserve),
+            runs.c.arrived_at <= mined_through,
+        )
+    return bool(await connection.scalar(select(read)))
 
 
 async def is_kept(connection: AsyncConnection, *any_of: Run) -> bool:

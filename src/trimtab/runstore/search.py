@@ -4,7 +4,7 @@ An index gives the candidates in order. Versions and scores have no index, so on
 a bounded number of candidates, and its cursor says where to go on.
 """
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
@@ -24,7 +24,6 @@ from sqlalchemy import (
 )
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.learner.tables import series
 from trimtab.ledger.pagination import Page, from_cursor, to_cursor
 from trimtab.ledger.scope import Scope
 from trimtab.runstore import runs as stored
@@ -34,12 +33,14 @@ from trimtab.schemas.runs import Run, Status
 
 _ORDER = runs.c.started_at, runs.c.id, runs.c.agent
 _STRIDES = 250, 750, 2000
-_WIDEST_WINDOW = timedelta(hours=1)
 
 
 class Served(Struct, frozen=True):
+    """A strategy's version. A long search skips the runs that started after `until`."""
+
     strategy: str
     version: int
+    until: datetime | None = None
 
 
 class Scored(Struct, frozen=True):
@@ -59,6 +60,7 @@ class Search(Struct, frozen=True, kw_only=True):
 async def find(
     connection: AsyncConnection, search: Search, cursor: str | None, limit: int
 ) -> Page[Run]:
+    """A page of the runs that match. It may be short, or empty, and still have a next."""
     position = from_cursor(cursor, _ORDER) if cursor else None
     found: list[Row[Any]] = []
     for stride in _STRIDES if search.served or search.scored else (limit + 1,):
@@ -70,7 +72,9 @@ async def find(
         if len(candidates) < stride:
             position = None
             break
-        position = await _skip_ahead(connection, search, tuple(candidates[-1]))
+        position = tuple(candidates[-1])
+        if (until := search.served and search.served.until) and until < position[0]:
+            position = until, "", ""
     keys = [stored.RunKey(row.id, row.agent) for row in found[:limit]]
     by_key = {stored.RunKey.of(run): run for run in await stored.fetch(connection, keys)}
     return Page([by_key[key] for key in keys], to_cursor(position) if position else None)
@@ -135,22 +139,3 @@ async def _matching(
     query = select(runs.c.id, runs.c.agent).where(stored.of_runs(runs, keys), *conditions)
     matches = {tuple(row) for row in await connection.execute(query)}
     return [row for row in candidates if (row.id, row.agent) in matches]
-
-
-async def _skip_ahead(
-    connection: AsyncConnection, search: Search, position: tuple[Any, ...]
-) -> tuple[Any, ...]:
-    """Past the runs that came after the wanted version's last score."""
-    served, agents = search.served, search.scope.agents
-    if served is None or search.evaluations or not agents:
-        return position
-    rows = await connection.execute(
-        select(series.c.versions, series.c.latest).where(series.c.agent.in_(agents))
-    )
-    times: list[datetime] = [
-        latest + _WIDEST_WINDOW
-        for versions, latest in rows
-        for key, number in versions.items()
-        if (key.partition("/")[0], number) == (served.strategy, served.version)
-    ]
-    return (max(times), "", "") if times and max(times) < position[0] else position

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from msgspec import structs
-from sqlalchemy import delete, exists, func, select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from trimtab.learner import tables
@@ -13,8 +13,7 @@ from trimtab.learner.tables import inbox, mining, schedules
 from trimtab.ledger import cutoffs, erasures
 from trimtab.llm.tables import LEARNER
 from trimtab.promoter.queries import agents
-from trimtab.runstore import tables as run_tables
-from trimtab.runstore.tables import read_runs
+from trimtab.runstore import kept_runs
 from trimtab.schemas.catalog import Event
 from trimtab.schemas.decisions import Decision
 from trimtab.schemas.scores import ScoreBatch
@@ -52,9 +51,7 @@ async def sweep(engine: AsyncEngine, keep: timedelta) -> bool:
             await cutoffs.move(connection, tables.horizons, inbox.name, until)
             applied = await cutoffs.delete_some(connection, inbox, inbox.c.created_at <= until)
     async with engine.begin() as connection:
-        runs = run_tables.runs
-        stays = exists().where(runs.c.id == read_runs.c.run_id, runs.c.agent == read_runs.c.agent)
-        read = await cutoffs.delete_some(connection, read_runs, read_runs.c.at < cutoff, ~stays)
+        read = await kept_runs.expire_reads(connection, cutoff)
     return cutoffs.BATCH in (applied, read)
 
 

@@ -6,8 +6,9 @@ from msgspec import structs
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from trimtab.learner.queries import mining
 from trimtab.learner.tables import series
-from trimtab.promoter.queries import agents, skills
+from trimtab.promoter.queries import agents
 from trimtab.schemas.proposals import Drift
 from trimtab.service import metrics
 from trimtab.service.snapshot_metrics import Readings, Values
@@ -37,7 +38,7 @@ def drift_series(drifts: Iterable[Drift]) -> Values:
 
 async def of_skills(connection: AsyncConnection) -> Readings:
     health = {
-        state.definition.agent: (await skills.activity(connection, state.definition.agent)).health
+        state.definition.agent: (await mining.activity(connection, state.definition.agent)).health
         for state in await agents.agents(connection)
         if state.definition.skills
     }

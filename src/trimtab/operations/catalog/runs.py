@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from trimtab.errors import OperationError
+from trimtab.learner.queries import history, mining
 from trimtab.ledger.pagination import Page
 from trimtab.operations import side_by_side
 from trimtab.operations.local import LocalOperations
@@ -46,7 +47,10 @@ async def list_runs(
         definition = (await local.agent(agent)).definition
         if version is not None:
             only = next(iter(definition.strategies)) if len(definition.strategies) == 1 else None
-            served = run_search.Served(_chosen(strategy or only, "strategy"), version)
+            strategy = _chosen(strategy or only, "strategy")
+            async with local.ledger() as connection:
+                until = await history.served_until(connection, agent, strategy, version)
+            served = run_search.Served(strategy, version, None if evaluations else until)
         if by_score:
             objective = definition.objective.optimize_for if definition.objective else None
             name = _chosen(verifier or objective, "verifier")
@@ -97,7 +101,7 @@ async def show_case(
     async with local.ledger() as connection:
         return views.CaseStanding(
             kept=await kept_runs.is_kept(connection, found),
-            read=await kept_runs.was_read(connection, definition, found),
+            read=await mining.was_read(connection, definition, found),
         )
 
 

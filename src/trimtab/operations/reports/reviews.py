@@ -5,11 +5,11 @@ from typing import Any, Literal
 from msgspec import Struct
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.learner.queries import history
 from trimtab.operations import lookup
+from trimtab.promoter.queries import proposals
 from trimtab.promoter.queries.agents import LineageKey
 from trimtab.promoter.records import Look
-from trimtab.runstore import runs
+from trimtab.runstore import evaluation_results, runs
 from trimtab.schemas.definition import Approvers, Definition
 from trimtab.schemas.evidence import Flag, Stage
 from trimtab.schemas.fields import Arm, Kind
@@ -100,7 +100,7 @@ async def review(connection: AsyncConnection, definition: Definition, proposal: 
         content=version.content,
         guards=guard_results(proposal.objections),
         cases=await _changed_cases(connection, definition, proposal),
-        looks=await history.looks(connection, proposal.id),
+        looks=await proposals.looks(connection, proposal.id),
         better={name: verifier.better for name, verifier in definition.verifiers.items()},
         approvers=definition.approvers,
         can_try=definition.executable and version.content is not None,
@@ -132,9 +132,9 @@ async def _changed_cases(
     sign, worst = (
         (1, verifier.bounds[0]) if verifier.better == "higher" else (-1, verifier.bounds[1])
     )
-    values = await history.trial_scores(connection, evaluation, name, failed=worst)
+    values = await evaluation_results.scores_by_run(connection, evaluation, name, failed=worst)
     gains: list[tuple[float, list[str]]] = []
-    for case in await history.trial_cases(connection, evaluation):
+    for case in await evaluation_results.case_ids(connection, evaluation):
         before, after = pair = [trial_run_id(evaluation, arm, case) for arm in _ARMS]
         if before in values and after in values:
             gains.append((sign * (values[after] - values[before]), pair))

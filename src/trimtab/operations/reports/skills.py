@@ -7,6 +7,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.content.problems import did_you_mean
 from trimtab.errors import NotFoundError, OperationError
+from trimtab.learner.queries import mining
 from trimtab.operations import lookup
 from trimtab.promoter.queries import skills
 from trimtab.runstore import kept_runs, runs
@@ -54,13 +55,13 @@ class SkillsView(Struct, frozen=True, kw_only=True):
 
 async def overview(connection: AsyncConnection, agent: str, *, patterns: int) -> SkillsView:
     _section((await lookup.agent(connection, agent)).definition)
-    activity = await skills.activity(connection, agent)
+    activity = await mining.activity(connection, agent)
     held = await skills.agent_skills(connection, agent, activity)
     return SkillsView(
         agent=agent,
         health=activity.health,
         skills=sorted(map(_view, held), key=lambda view: -(view.composite or 0)),
-        patterns=await skills.pattern_verdicts(connection, agent, limit=patterns),
+        patterns=await mining.pattern_verdicts(connection, agent, limit=patterns),
     )
 
 

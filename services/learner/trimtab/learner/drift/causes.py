@@ -8,9 +8,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.evidence import attribution
 from trimtab.evidence.measure import Measure
-from trimtab.learner.drift import scored_runs
-from trimtab.learner.drift.scored_runs import Scored, Series
+from trimtab.runstore import samples
+from trimtab.runstore.samples import Series
 from trimtab.schemas.proposals import Drift
+from trimtab.schemas.runs import Run
 
 _RUNS_PER_SIDE = 2000
 _SAMPLES = 5
@@ -21,8 +22,8 @@ async def explain(
     connection: AsyncConnection, measure: Measure, series: Series, drift: Drift
 ) -> Drift:
     """The drift with its samples and causes, from the runs nearest to its onset on each side."""
-    before = await scored_runs.latest(connection, series, until=drift.onset, most=_RUNS_PER_SIDE)
-    after = await scored_runs.earliest(connection, series, since=drift.onset, most=_RUNS_PER_SIDE)
+    before = await samples.of_series(connection, series, until=drift.onset, limit=_RUNS_PER_SIDE)
+    after = await samples.of_series(connection, series, since=drift.onset, limit=_RUNS_PER_SIDE)
     worst = sorted(after, key=lambda scored: measure.sign * scored[1])[:_SAMPLES]
     return structs.replace(
         drift,
@@ -31,7 +32,9 @@ async def explain(
     )
 
 
-def _slices(before: Scored, after: Scored) -> Iterator[attribution.Slice]:
+def _slices(
+    before: list[tuple[Run, float]], after: list[tuple[Run, float]]
+) -> Iterator[attribution.Slice]:
     labels = {name for run, _ in before + after for name in run.labels}
     values: dict[tuple[str, str], tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
     for side, scored in enumerate((before, after)):

@@ -13,12 +13,12 @@ from trimtab.evidence import drift as detection
 from trimtab.evidence.measure import Measure
 from trimtab.learner.drift import causes
 from trimtab.learner.drift.mix_samples import MixSamples
-from trimtab.learner.drift.scored_runs import Series
 from trimtab.learner.lessons import schedules
 from trimtab.learner.tables import SERIES, outbox, series, windows
 from trimtab.ledger import mailbox
 from trimtab.ledger.locks import lock, try_lock
 from trimtab.promoter.queries import agents
+from trimtab.runstore.samples import Series
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.proposals import Drift
 from trimtab.schemas.quantities import duration, fraction

@@ -6,8 +6,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.evidence import mix
 from trimtab.evidence.drift import Review
-from trimtab.learner.drift import scored_runs
-from trimtab.learner.drift.scored_runs import Series
+from trimtab.runstore import samples
+from trimtab.runstore.samples import Series
 from trimtab.schemas.runs import Run
 
 
@@ -31,8 +31,8 @@ class MixSamples:
         return list((await self._read(review.recent_since, until, mix.RECENT_RUNS)).values())
 
     async def _read(self, since: datetime, until: datetime, most: int) -> dict[str, mix.Sample]:
-        found = await scored_runs.latest(
-            self._connection, self._series, since=since, until=until, most=most
+        found = await samples.of_series(
+            self._connection, self._series, since=since, until=until, limit=most
         )
         return {run.id: mix.Sample(_segments(run), score) for run, score in found}
 

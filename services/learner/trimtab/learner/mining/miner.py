@@ -14,6 +14,7 @@ from trimtab.learner.mining import suggestions as suggesting
 from trimtab.learner.mining.analysis import study
 from trimtab.learner.mining.suggestions import Holder, Suggestion
 from trimtab.learner.mining.worker import Worker
+from trimtab.learner.queries import mining
 from trimtab.learner.tables import outbox, sent
 from trimtab.ledger import mailbox
 from trimtab.llm import Models
@@ -50,7 +51,7 @@ class Miner:
         for definition in definitions:
             if (section := definition.skills) and definition.learner(ANY_SKILL):
                 async with self._connections.engine.connect() as connection:
-                    activity = await skills.activity(connection, definition.agent)
+                    activity = await mining.activity(connection, definition.agent)
                     held = await skills.agent_skills(connection, definition.agent, activity)
                 holders.append(Holder(definition.agent, section, held, activity, datetime.now(UTC)))
         return holders

@@ -5,20 +5,17 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from msgspec import structs
-from sqlalchemy import literal, select, tuple_
+from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.learner.lessons.run_source import readable
 from trimtab.learner.mining.analysis import Study
 from trimtab.learner.tables import mining, sent, verdicts
 from trimtab.ledger.columns import insert_many
 from trimtab.plugins import Observation
-from trimtab.promoter.queries.tenants import Sources
 from trimtab.runstore import runs as stored
-from trimtab.runstore.tables import runs
+from trimtab.runstore import samples
 from trimtab.schemas.definition import Definition
-from trimtab.schemas.fields import SHARED
 from trimtab.skills.activity import Activity
 from trimtab.skills.miner import Judgement
 from trimtab.skills.rubric import PatternVerdict
@@ -43,16 +40,11 @@ async def unread(
     connection: AsyncConnection, definition: Definition, after: Cursor
 ) -> tuple[list[Observation], Cursor]:
     """Only runs that arrived before the watermark, whose steps are therefore all stored."""
-    order = runs.c.arrived_at, runs.c.id
-    query = select(*order, runs.c.record).where(
-        *readable(definition, Sources.of(definition, SHARED)),
-        runs.c.status != "abandoned",  # Its final record may yet arrive, and would count twice.
-        runs.c.arrived_at.between(after.read_through, await stored.watermark(connection)),
-        tuple_(*order) > tuple_(*map(literal, after)),
-    )
-    rows = (await connection.execute(query.order_by(*order).limit(BATCH))).all()
-    observed = await stored.observe(connection, [row.record for row in rows], steps=True)
-    return observed, Cursor(*rows[-1][:2]) if rows else after
+    watermark = await stored.watermark(connection)
+    arrived = await samples.arrived_after(connection, definition, after, BATCH)
+    settled = [(at, run) for at, run in arrived if at <= watermark]
+    observed = await stored.observe(connection, [run for _, run in settled], steps=True)
+    return observed, Cursor(settled[-1][0], settled[-1][1].id) if settled else after
 
 
 async def load(connection: AsyncConnection, agent: str) -> Study:

@@ -1,20 +1,16 @@
-"""How scores and evidence have moved: over time, and from one version to the next."""
+"""How scores have moved: over time, and from one version to the next."""
 
 from datetime import datetime, timedelta
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, case, func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.learner.tables import series, windows
 from trimtab.ledger.scope import Scope
-from trimtab.promoter import tables
-from trimtab.promoter.records import Look
-from trimtab.runstore import tables as run_tables
-from trimtab.runstore.tables import runs, scores
-from trimtab.schemas.evidence import Stage
 
 _POINTS = 60
+_WIDEST_WINDOW = timedelta(hours=1)
 
 
 class Point(Struct, frozen=True):
@@ -66,26 +62,20 @@ async def version_means(
     return [VersionMean(*key, total / n, n) for key, (total, n) in sorted(sums.items()) if n > 0]
 
 
-async def looks(connection: AsyncConnection, proposal: str) -> dict[Stage, tuple[Look, ...]]:
-    table = tables.looks
-    query = select(table.c.stage, table.c.record).where(table.c.proposal == proposal)
-    return {row.stage: row.record for row in await connection.execute(query)}
-
-
-async def trial_cases(connection: AsyncConnection, evaluation: str) -> list[str]:
-    table = run_tables.evaluation_cases
-    return list(await connection.scalars(select(table.c.id).filter_by(evaluation=evaluation)))
-
-
-async def trial_scores(
-    connection: AsyncConnection, evaluation: str, verifier: str, *, failed: float
-) -> dict[str, float]:
-    """By run, for those that have a score. One that did not succeed has `failed`."""
-    own = scores.c.run_id == runs.c.id, scores.c.agent == runs.c.agent
-    score = select(scores.c.value).where(*own, scores.c.verifier == verifier).scalar_subquery()
-    value = case((runs.c.status == "succeeded", score), else_=failed)
-    rows = await connection.execute(select(runs.c.id, value).where(runs.c.evaluation == evaluation))
-    return {run_id: found for run_id, found in rows if found is not None}
+async def served_until(
+    connection: AsyncConnection, agent: str, strategy: str, version: int
+) -> datetime | None:
+    """A time before which every scored live run of this version started, if it has any."""
+    rows = await connection.execute(
+        select(series.c.versions, series.c.latest).filter_by(agent=agent)
+    )
+    ends = (
+        latest + _WIDEST_WINDOW
+        for versions, latest in rows
+        for key, number in versions.items()
+        if (key.partition("/")[0], number) == (strategy, version)
+    )
+    return max(ends, default=None)
 
 
 def _of(scope: Scope, verifier: str) -> list[ColumnElement[bool]]:

@@ -2,6 +2,7 @@
 
 from msgspec import json, structs
 
+from trimtab.learner.queries import mining
 from trimtab.promoter.domain.strategy_state import RefusalError
 from trimtab.promoter.repository import citations
 from trimtab.promoter.repository.state import Ledger
@@ -28,7 +29,7 @@ async def keep(ledger: Ledger, definition: Definition, command: KeepRun) -> None
         raise RefusalError("The run's input was not captured, so it cannot be run again.")
     if not run_cases.can_rerun(run):
         raise RefusalError("The run's input was cut to fit, so it cannot be run again.")
-    if await kept_runs.was_read(connection, definition, run):
+    if await mining.was_read(connection, definition, run):
         raise RefusalError("A learner has read this run, so it would flatter what was learned.")
 
     case = run_cases.case_of(seen.with_answer(definition))

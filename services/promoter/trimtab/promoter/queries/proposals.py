@@ -8,7 +8,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from trimtab.ledger.columns import among
 from trimtab.promoter import tables
 from trimtab.promoter.queries.agents import LineageKey
+from trimtab.promoter.records import Look
 from trimtab.schemas.decisions import Decision
+from trimtab.schemas.evidence import Stage
 from trimtab.schemas.proposals import Drift, Phase, Proposal
 
 UNSETTLED = tuple(phase for phase in Phase if not phase.settled)
@@ -117,3 +119,10 @@ async def pending(connection: AsyncConnection, proposal_ids: Collection[str]) ->
     is_open = table.c.phase.in_([phase.value for phase in Phase if phase.status == "open"])
     still_open = select(table.c.id).where(among([table.c.id], keys), is_open)
     return (set(proposal_ids) - set(read)) | set(await connection.scalars(still_open))
+
+
+async def looks(connection: AsyncConnection, proposal: str) -> dict[Stage, tuple[Look, ...]]:
+    """What the gate saw at each of its looks at a proposal, by stage."""
+    table = tables.looks
+    query = select(table.c.stage, table.c.record).where(table.c.proposal == proposal)
+    return {row.stage: row.record for row in await connection.execute(query)}

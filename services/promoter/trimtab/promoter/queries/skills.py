@@ -1,4 +1,4 @@
-"""Reads an agent's skills, their uses, and the verdicts on its patterns."""
+"""Reads an agent's skills."""
 
 from datetime import datetime
 from typing import Any
@@ -7,7 +7,6 @@ from sqlalchemy import Row, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.kinds.skill import parse
-from trimtab.learner.tables import mining, verdicts
 from trimtab.promoter.queries import agents, proposals
 from trimtab.promoter.queries.agents import LineageKey
 from trimtab.promoter.records import Lineage
@@ -16,7 +15,6 @@ from trimtab.schemas.fields import SHARED
 from trimtab.schemas.hashing import digest
 from trimtab.skills.activity import Activity
 from trimtab.skills.inventory import AgentSkill
-from trimtab.skills.rubric import PatternVerdict
 
 _IS_SKILL = versions.c.kind == "skill"
 _HAS_CONTENT = versions.c.content.is_not(None) & (versions.c.hash != digest({}))
@@ -26,11 +24,6 @@ async def created(connection: AsyncConnection, agent: str) -> list[datetime]:
     """When each of the agent's skills was first proposed."""
     query = select(func.min(versions.c.created_at)).group_by(versions.c.strategy)
     return list(await connection.scalars(query.where(versions.c.agent == agent, _IS_SKILL)))
-
-
-async def activity(connection: AsyncConnection, agent: str) -> Activity:
-    query = select(mining.c.activity).where(mining.c.agent == agent)
-    return await connection.scalar(query) or Activity()
 
 
 async def agent_skills(connection: AsyncConnection, agent: str, seen: Activity) -> list[AgentSkill]:
@@ -62,15 +55,6 @@ async def agent_skills(connection: AsyncConnection, agent: str, seen: Activity) 
         )
 
     return list(filter(None, map(agent_skill, lineages)))
-
-
-async def pattern_verdicts(
-    connection: AsyncConnection, agent: str, *, limit: int
-) -> list[PatternVerdict]:
-    """The latest first."""
-    query = select(verdicts.c.record).where(verdicts.c.agent == agent)
-    order = verdicts.c.at.desc(), verdicts.c.verdict, verdicts.c.fingerprint
-    return list(await connection.scalars(query.order_by(*order).limit(limit)))
 
 
 async def _latest(connection: AsyncConnection, agent: str) -> dict[str, Row[Any]]:

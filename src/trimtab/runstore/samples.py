@@ -1,0 +1,155 @@
+"""Samples of live runs for the learner: to learn from, to mine, and to explain a drift."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from sqlalchemy import ColumnElement, exists, literal, select, tuple_
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from trimtab.runstore import kept_runs
+from trimtab.runstore.tables import runs, scores
+from trimtab.schemas.definition import Definition
+from trimtab.schemas.fields import SHARED
+from trimtab.schemas.quantities import fraction
+from trimtab.schemas.runs import Run
+
+
+class Sources(NamedTuple):
+    """The tenants whose runs a version may be learned from: `only` one, or all but `excluded`."""
+
+    only: str | None = None
+    excluded: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, definition: Definition, tenant: str) -> "Sources":
+        """For a strategy that no tenant overrides."""
+        private = tenant != SHARED or definition.tenancy == "per_tenant"
+        return cls(only=tenant if private else None)
+
+    def admit(self, tenant: str) -> bool:
+        return self.only in (None, tenant) and tenant not in self.excluded
+
+    def total(self, by_tenant: Mapping[str, int]) -> int:
+        if self.only is not None:
+            return by_tenant.get(self.only, 0)
+        return sum(count for tenant, count in by_tenant.items() if self.admit(tenant))
+
+
+class Series(NamedTuple):
+    """What scores must share to be pooled."""
+
+    agent: str
+    verifier: str
+    verifier_version: str
+    tenant: str
+    versions: Mapping[str, int]
+
+
+async def newest(
+    connection: AsyncConnection,
+    definition: Definition,
+    sources: Sources,
+    limit: int,
+    *,
+    since: datetime | None = None,
+    scored: Literal["well", "badly"] | None = None,
+    content: bool = True,
+) -> list[Run]:
+    """The newest runs that a learner may read. `scored` picks a half of the objective's range."""
+    query = select(runs.c.record).where(*_learnable(definition, sources, content=content))
+    if since:
+        query = query.where(runs.c.started_at >= since)
+    if scored:
+        query = query.where(_scored(definition, well=scored == "well"))
+    return list(await connection.scalars(query.order_by(runs.c.started_at.desc()).limit(limit)))
+
+
+async def newest_marked(
+    connection: AsyncConnection, definition: Definition, sources: Sources, limit: int
+) -> list[tuple[Run, bool]]:
+    """The newest runs that a learner may read, each with whether it scored badly."""
+    query = select(runs.c.record, _scored(definition, well=False))
+    query = query.where(*_learnable(definition, sources)).order_by(runs.c.started_at.desc())
+    return list((await connection.execute(query.limit(limit))).tuples())
+
+
+async def arrived_after(
+    connection: AsyncConnection, definition: Definition, after: tuple[datetime, str], limit: int
+) -> list[tuple[datetime, Run]]:
+    """The shared runs that a learner may read, with their arrival times, in order of arrival.
+
+    `after` is an arrival time and a run's id. An abandoned run is left out: its final record may
+    yet arrive, and it would be read twice.
+    """
+    order = runs.c.arrived_at, runs.c.id
+    query = select(runs.c.arrived_at, runs.c.record).where(
+        *_learnable(definition, Sources.of(definition, SHARED)),
+        runs.c.status != "abandoned",
+        runs.c.arrived_at >= after[0],
+        tuple_(*order) > tuple_(*map(literal, after)),
+    )
+    return list((await connection.execute(query.order_by(*order).limit(limit))).tuples())
+
+
+async def of_series(
+    connection: AsyncConnection,
+    series: Series,
+    limit: int,
+    *,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> list[tuple[Run, float]]:
+    """A series' runs with their scores: the last before `until`, or else the first from `since`.
+
+    `limit` bounds the runs that are examined, which include those served by other versions.
+    """
+    start = runs.c.started_at
+    of_run = (scores.c.run_id == runs.c.id) & (scores.c.agent == runs.c.agent)
+    query = (
+        select(runs.c.record, scores.c.value)
+        .join(scores, of_run & (scores.c.verifier == series.verifier))
+        .where(runs.c.agent == series.agent, runs.c.live)
+        .where(scores.c.value.is_not(None), scores.c.verifier_version == series.verifier_version)
+    )
+    if series.tenant != SHARED:
+        query = query.where(runs.c.tenant == series.tenant)
+    if since:
+        query = query.where(start >= since)
+    query = query.where(start < until).order_by(start.desc()) if until else query.order_by(start)
+    rows = await connection.execute(query.limit(limit))
+    return [(run, value) for run, value in rows if run.versions == series.versions]
+
+
+def _learnable(
+    definition: Definition, sources: Sources, *, content: bool = True
+) -> list[ColumnElement[bool]]:
+    """Leaves out evaluation runs, reserved units and kept runs: those are the gate's."""
+    tenant = runs.c.tenant
+    return [
+        runs.c.agent == definition.agent,
+        runs.c.live,
+        runs.c.status != "running",
+        kept_runs.not_kept(),
+        runs.c.reserve_draw >= fraction(definition.evaluation.reserve),
+        tenant.not_in(sorted(sources.excluded)) if sources.only is None else tenant == sources.only,
+        *([runs.c.has_content] if content else []),
+    ]
+
+
+def _scored(definition: Definition, *, well: bool) -> ColumnElement[bool]:
+    """A run that did not succeed has scored badly."""
+    assert definition.objective is not None
+    name = definition.objective.optimize_for
+    verifier = definition.verifiers[name]
+    middle, value = sum(verifier.bounds) / 2, scores.c.value
+    better = value > middle if verifier.better == "higher" else value < middle
+    in_half = exists().where(
+        scores.c.run_id == runs.c.id,
+        scores.c.agent == runs.c.agent,
+        scores.c.verifier == name,
+        scores.c.verifier_version == verifier.fingerprint,
+        better if well else ~better,
+    )
+    succeeded = runs.c.status == "succeeded"
+    return succeeded & in_half if well else ~succeeded | in_half
