@@ -84,8 +84,7 @@ schemas: setup  ## Regenerate JSON Schema and AsyncAPI from the types
 	$(BIN)/python -m trimtab.schemas.contract schemas
 
 reference: setup  ## Regenerate the reference pages from the code
-	for page in agent-keys commands event-fields metrics settings; do \
-		$(BIN)/python -m docs.reference.$$(echo $$page | tr - _) > docs/$$page.md || exit; done
+	$(BIN)/python -m docs.generators.pages
 
 lock: | $(BIN)/uv  ## Pin versions and hashes after a change to pyproject.toml
 	$(UV) pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \

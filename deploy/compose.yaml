@@ -1,4 +1,4 @@
-# One machine, with every port on loopback. See docs/deploy.md.
+# One machine, with every port on loopback. See docs/how-to/deploy.md.
 name: trimtab
 
 x-settings: &settings

@@ -1,4 +1,4 @@
-"""Measures trimtab beside its references, and prints the table of docs/performance.md.
+"""Measures trimtab beside its references, and prints the table of docs/explanation/performance.md.
 
 It exits with 1 if a figure misses its target.
 """

@@ -53,7 +53,7 @@ class Figure(Struct, frozen=True, kw_only=True):
 
 
 def table(figures: Iterable[Figure]) -> str:
-    """As Markdown, the way that docs/performance.md holds it."""
+    """As Markdown, the way that docs/explanation/performance.md holds it."""
     head = "Figure", "trimtab", "Reference", "Ratio", "Range (repeats)", "Target"
     rows = [head, ("---",) * len(head), *map(_row, figures)]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

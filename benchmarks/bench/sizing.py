@@ -1,4 +1,4 @@
-"""Prints the sizing table of docs/performance.md, projected from benchmarks/results.json."""
+"""Prints the manual's table of sizing, projected from benchmarks/results.json."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-# Copy this file, and set your image and settings in it. See docs/deploy.md.
+# Copy this file, and set your image and settings in it. See docs/how-to/deploy.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 

@@ -17,7 +17,7 @@ tests:
           - exp_labels: {severity: warning, agent: shop, verifier: solved, versions: system=3}
             exp_annotations:
               summary: "shop scores worse on solved, with no change of version (system=3)."
-              runbook: docs/alerts.md#trimtabqualitydrift
+              runbook: docs/how-to/alerts.md#trimtabqualitydrift
       - {eval_time: 25m, alertname: TrimtabQualityDrift}
 
   - name: The gate's rollback fires for half an hour, and a person's never
@@ -34,7 +34,7 @@ tests:
           - exp_labels: {severity: warning, agent: shop}
             exp_annotations:
               summary: "The gate has rolled back a version of shop."
-              runbook: docs/alerts.md#trimtabautomaticrollback
+              runbook: docs/how-to/alerts.md#trimtabautomaticrollback
       - {eval_time: 45m, alertname: TrimtabAutomaticRollback}
 
   - name: A process that stays behind fires; a slow reload or a pin does not
@@ -54,7 +54,7 @@ tests:
           - exp_labels: {severity: warning, agent: shop, state: behind}
             exp_annotations:
               summary: "A process of shop is stuck on an old version (behind)."
-              runbook: docs/alerts.md#trimtabinstancestuck
+              runbook: docs/how-to/alerts.md#trimtabinstancestuck
 
   - name: Scores that stop fire, unless they were rare or the runs stopped too
     interval: 1m
@@ -77,7 +77,7 @@ tests:
           - exp_labels: {severity: warning, agent: shop, verifier: solved}
             exp_annotations:
               summary: "shop is running, and solved has stopped scoring it."
-              runbook: docs/alerts.md#trimtabscoresstopped
+              runbook: docs/how-to/alerts.md#trimtabscoresstopped
 
   - name: An arm that loses its scores fires; sparse feedback or a small sample does not
     interval: 1m
@@ -106,7 +106,7 @@ tests:
           - exp_labels: {severity: warning, agent: shop, verifier: solved, arm: candidate}
             exp_annotations:
               summary: "solved scores only 10% of the runs of shop (arm: candidate)."
-              runbook: docs/alerts.md#trimtabcoveragelow
+              runbook: docs/how-to/alerts.md#trimtabcoveragelow
 
   - name: Frequent errors fire, and a few do not
     interval: 1m
@@ -123,7 +123,7 @@ tests:
           - exp_labels: {severity: warning, agent: shop, verifier: solved}
             exp_annotations:
               summary: "solved fails on 25% of the runs of shop."
-              runbook: docs/alerts.md#trimtabverifiererrors
+              runbook: docs/how-to/alerts.md#trimtabverifiererrors
 
   - name: A skewed split fires until its proposal is settled
     interval: 1m
@@ -139,7 +139,7 @@ tests:
           - exp_labels: {severity: warning, agent: shop, strategy: system}
             exp_annotations:
               summary: "The arms of shop/system do not get their share of the traffic."
-              runbook: docs/alerts.md#trimtabsplitskewed
+              runbook: docs/how-to/alerts.md#trimtabsplitskewed
       - {eval_time: 15m, alertname: TrimtabSplitSkewed}
 
   - name: An old proposal fires if it waits, and not if it is being measured
@@ -157,7 +157,7 @@ tests:
           - exp_labels: {severity: info, agent: shop, phase: waiting}
             exp_annotations:
               summary: "A proposal for shop is over three days old, and still waiting."
-              runbook: docs/alerts.md#trimtabproposalwaiting
+              runbook: docs/how-to/alerts.md#trimtabproposalwaiting
 
   - name: A budget that is nearly gone fires
     interval: 1m
@@ -172,7 +172,7 @@ tests:
           - exp_labels: {severity: warning, agent: shop}
             exp_annotations:
               summary: "shop has spent its model tokens for today."
-              runbook: docs/alerts.md#trimtabmodelbudgetspent
+              runbook: docs/how-to/alerts.md#trimtabmodelbudgetspent
 
   - name: The first call that the budget refuses fires
     interval: 1m
@@ -189,7 +189,7 @@ tests:
           - exp_labels: {severity: warning, agent: shop}
             exp_annotations:
               summary: "shop has spent its model tokens for today."
-              runbook: docs/alerts.md#trimtabmodelbudgetspent
+              runbook: docs/how-to/alerts.md#trimtabmodelbudgetspent
       - {eval_time: 50m, alertname: TrimtabModelBudgetSpent}
 
   - name: Skills that keep failing fire
@@ -205,7 +205,7 @@ tests:
           - exp_labels: {severity: warning, agent: shop}
             exp_annotations:
               summary: "Only 40% of the uses of shop's skills succeed."
-              runbook: docs/alerts.md#trimtabskillsuccesslow
+              runbook: docs/how-to/alerts.md#trimtabskillsuccesslow
 
   - name: A backlog that grows fires; one that shrinks, or is small, does not
     interval: 1m
@@ -224,7 +224,7 @@ tests:
           - exp_labels: {severity: warning, group: scorer, topic: runs}
             exp_annotations:
               summary: "scorer is not catching up on runs."
-              runbook: docs/alerts.md#trimtablaggrowing
+              runbook: docs/how-to/alerts.md#trimtablaggrowing
 
   - name: The first dead letter fires, and so does a later one
     interval: 1m
@@ -239,7 +239,7 @@ tests:
           - exp_labels: {severity: warning, service: scorer, topic: runs}
             exp_annotations:
               summary: "The scorer has sent events of runs to dead letters."
-              runbook: docs/alerts.md#trimtabdeadletters
+              runbook: docs/how-to/alerts.md#trimtabdeadletters
       - {eval_time: 60m, alertname: TrimtabDeadLetters}
       - eval_time: 75m
         alertname: TrimtabDeadLetters
@@ -247,7 +247,7 @@ tests:
           - exp_labels: {severity: warning, service: scorer, topic: runs}
             exp_annotations:
               summary: "The scorer has sent events of runs to dead letters."
-              runbook: docs/alerts.md#trimtabdeadletters
+              runbook: docs/how-to/alerts.md#trimtabdeadletters
 
   - name: A stopped consumer fires until it goes on
     interval: 1m
@@ -262,7 +262,7 @@ tests:
           - exp_labels: {severity: critical, service: scorer, topic: runs}
             exp_annotations:
               summary: "The scorer makes no progress on runs."
-              runbook: docs/alerts.md#trimtabconsumerstopped
+              runbook: docs/how-to/alerts.md#trimtabconsumerstopped
       - {eval_time: 23m, alertname: TrimtabConsumerStopped}
 
   - name: A flood of dead letters fires while it lasts
@@ -278,7 +278,7 @@ tests:
           - exp_labels: {severity: critical, service: scorer, topic: runs}
             exp_annotations:
               summary: "The scorer is sending a flood of events of runs to dead letters."
-              runbook: docs/alerts.md#trimtabdeadletterflood
+              runbook: docs/how-to/alerts.md#trimtabdeadletterflood
       - {eval_time: 20m, alertname: TrimtabDeadLetterFlood}
 
   - name: A job that keeps failing fires, and one that soon recovers does not
@@ -294,7 +294,7 @@ tests:
           - exp_labels: {severity: critical, service: scorer, work: revisit}
             exp_annotations:
               summary: "The scorer keeps failing at revisit."
-              runbook: docs/alerts.md#trimtabjobstalled
+              runbook: docs/how-to/alerts.md#trimtabjobstalled
 
   - name: Expired events fire for half an hour
     interval: 1m
@@ -309,7 +309,7 @@ tests:
           - exp_labels: {severity: critical, service: scorer, topic: runs}
             exp_annotations:
               summary: "Events of runs expired before the scorer read them."
-              runbook: docs/alerts.md#trimtabeventsexpired
+              runbook: docs/how-to/alerts.md#trimtabeventsexpired
       - {eval_time: 60m, alertname: TrimtabEventsExpired}
 
   - name: Drops fire, and reports of none do not
@@ -327,7 +327,7 @@ tests:
           - exp_labels: {severity: warning, agent: shop}
             exp_annotations:
               summary: "A process of shop has dropped events."
-              runbook: docs/alerts.md#trimtabsdkdroppingevents
+              runbook: docs/how-to/alerts.md#trimtabsdkdroppingevents
       - {eval_time: 80m, alertname: TrimtabSdkDroppingEvents}
 
   - name: An outbox that ages fires
@@ -345,7 +345,7 @@ tests:
           - exp_labels: {severity: critical, outbox: promoter_outbox}
             exp_annotations:
               summary: "promoter_outbox is not reaching Kafka."
-              runbook: docs/alerts.md#trimtaboutboxstuck
+              runbook: docs/how-to/alerts.md#trimtaboutboxstuck
 
   - name: Readings that no replica can take fire
     interval: 1m
@@ -362,7 +362,7 @@ tests:
           - exp_labels: {severity: critical, service: learner, survey: drift}
             exp_annotations:
               summary: "No learner can take its drift readings from Kafka or PostgreSQL."
-              runbook: docs/alerts.md#trimtabsurveyfailing
+              runbook: docs/how-to/alerts.md#trimtabsurveyfailing
 
   - name: A service fires when its last replica fails, or when it disappears
     interval: 1m
@@ -385,11 +385,11 @@ tests:
           - exp_labels: {severity: critical, service: executor}
             exp_annotations:
               summary: "No executor is running."
-              runbook: docs/alerts.md#trimtabservicedown
+              runbook: docs/how-to/alerts.md#trimtabservicedown
       - eval_time: 30m
         alertname: TrimtabServiceDown
         exp_alerts:
           - exp_labels: {severity: critical, service: learner}
             exp_annotations:
               summary: "No learner is running."
-              runbook: docs/alerts.md#trimtabservicedown
+              runbook: docs/how-to/alerts.md#trimtabservicedown

@@ -1,4 +1,4 @@
-# Each alert has a runbook in docs/alerts.md, and tests in alerts.test.yaml.
+# Each alert has a runbook in docs/how-to/alerts.md, and tests in alerts.test.yaml.
 # Readings are the same on every replica and take `max`; counters are one replica's and take `sum`.
 # `increase` cannot see a counter's first value, so rare events also match a series that is new.
 groups:
@@ -11,7 +11,7 @@ groups:
           summary: >-
             {{ $labels.agent }} scores worse on {{ $labels.verifier }}, with no change of version
             ({{ $labels.versions }}).
-          runbook: docs/alerts.md#trimtabqualitydrift
+          runbook: docs/how-to/alerts.md#trimtabqualitydrift
 
       - alert: TrimtabAutomaticRollback
         expr: |
@@ -20,7 +20,7 @@ groups:
         annotations:
           summary: >-
             The gate has rolled back a version of {{ $labels.agent }}.
-          runbook: docs/alerts.md#trimtabautomaticrollback
+          runbook: docs/how-to/alerts.md#trimtabautomaticrollback
 
       - alert: TrimtabInstanceStuck
         expr: max by (agent, state) (trimtab_instances{state=~"behind|incompatible"}) > 0
@@ -29,7 +29,7 @@ groups:
         annotations:
           summary: >-
             A process of {{ $labels.agent }} is stuck on an old version ({{ $labels.state }}).
-          runbook: docs/alerts.md#trimtabinstancestuck
+          runbook: docs/how-to/alerts.md#trimtabinstancestuck
 
       - alert: TrimtabScoresStopped
         expr: |
@@ -48,7 +48,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.agent }} is running, and {{ $labels.verifier }} has stopped scoring it.
-          runbook: docs/alerts.md#trimtabscoresstopped
+          runbook: docs/how-to/alerts.md#trimtabscoresstopped
 
       - alert: TrimtabCoverageLow
         expr: |
@@ -62,7 +62,7 @@ groups:
           summary: >-
             {{ $labels.verifier }} scores only {{ $value | humanizePercentage }} of the runs of
             {{ $labels.agent }} (arm: {{ $labels.arm }}).
-          runbook: docs/alerts.md#trimtabcoveragelow
+          runbook: docs/how-to/alerts.md#trimtabcoveragelow
 
       - alert: TrimtabVerifierErrors
         expr: |
@@ -75,7 +75,7 @@ groups:
           summary: >-
             {{ $labels.verifier }} fails on {{ $value | humanizePercentage }} of the runs of
             {{ $labels.agent }}.
-          runbook: docs/alerts.md#trimtabverifiererrors
+          runbook: docs/how-to/alerts.md#trimtabverifiererrors
 
       - alert: TrimtabSplitSkewed
         expr: max by (agent, strategy) (trimtab_split_skewed) == 1
@@ -85,7 +85,7 @@ groups:
           summary: >-
             The arms of {{ $labels.agent }}/{{ $labels.strategy }} do not get their share of the
             traffic.
-          runbook: docs/alerts.md#trimtabsplitskewed
+          runbook: docs/how-to/alerts.md#trimtabsplitskewed
 
       - alert: TrimtabProposalWaiting
         expr: |
@@ -97,7 +97,7 @@ groups:
           summary: >-
             A proposal for {{ $labels.agent }} is over three days old, and still
             {{ $labels.phase }}.
-          runbook: docs/alerts.md#trimtabproposalwaiting
+          runbook: docs/how-to/alerts.md#trimtabproposalwaiting
 
       - alert: TrimtabModelBudgetSpent
         expr: |
@@ -110,7 +110,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.agent }} has spent its model tokens for today.
-          runbook: docs/alerts.md#trimtabmodelbudgetspent
+          runbook: docs/how-to/alerts.md#trimtabmodelbudgetspent
 
       - alert: TrimtabSkillSuccessLow
         expr: max by (agent) (trimtab_skill_success_ratio) < 0.7
@@ -120,7 +120,7 @@ groups:
           summary: >-
             Only {{ $value | humanizePercentage }} of the uses of {{ $labels.agent }}'s skills
             succeed.
-          runbook: docs/alerts.md#trimtabskillsuccesslow
+          runbook: docs/how-to/alerts.md#trimtabskillsuccesslow
 
   - name: trimtab-pipeline
     rules:
@@ -134,7 +134,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.group }} is not catching up on {{ $labels.topic }}.
-          runbook: docs/alerts.md#trimtablaggrowing
+          runbook: docs/how-to/alerts.md#trimtablaggrowing
 
       - alert: TrimtabDeadLetters
         expr: |
@@ -146,7 +146,7 @@ groups:
         annotations:
           summary: >-
             The {{ $labels.service }} has sent events of {{ $labels.topic }} to dead letters.
-          runbook: docs/alerts.md#trimtabdeadletters
+          runbook: docs/how-to/alerts.md#trimtabdeadletters
 
       - alert: TrimtabDeadLetterFlood
         expr: sum by (service, topic) (trimtab_dead_letter_flood) > 0
@@ -155,7 +155,7 @@ groups:
           summary: >-
             The {{ $labels.service }} is sending a flood of events of {{ $labels.topic }} to dead
             letters.
-          runbook: docs/alerts.md#trimtabdeadletterflood
+          runbook: docs/how-to/alerts.md#trimtabdeadletterflood
 
       - alert: TrimtabConsumerStopped
         expr: sum by (service, topic) (trimtab_consumer_stopped) > 0
@@ -163,7 +163,7 @@ groups:
         annotations:
           summary: >-
             The {{ $labels.service }} makes no progress on {{ $labels.topic }}.
-          runbook: docs/alerts.md#trimtabconsumerstopped
+          runbook: docs/how-to/alerts.md#trimtabconsumerstopped
 
       - alert: TrimtabJobStalled
         expr: sum by (service, work) (trimtab_job_stalled) > 0
@@ -172,7 +172,7 @@ groups:
         annotations:
           summary: >-
             The {{ $labels.service }} keeps failing at {{ $labels.work }}.
-          runbook: docs/alerts.md#trimtabjobstalled
+          runbook: docs/how-to/alerts.md#trimtabjobstalled
 
       - alert: TrimtabEventsExpired
         expr: |
@@ -184,7 +184,7 @@ groups:
         annotations:
           summary: >-
             Events of {{ $labels.topic }} expired before the {{ $labels.service }} read them.
-          runbook: docs/alerts.md#trimtabeventsexpired
+          runbook: docs/how-to/alerts.md#trimtabeventsexpired
 
       - alert: TrimtabSdkDroppingEvents
         expr: |
@@ -196,7 +196,7 @@ groups:
         annotations:
           summary: >-
             A process of {{ $labels.agent }} has dropped events.
-          runbook: docs/alerts.md#trimtabsdkdroppingevents
+          runbook: docs/how-to/alerts.md#trimtabsdkdroppingevents
 
       - alert: TrimtabOutboxStuck
         expr: max by (outbox) (trimtab_outbox_age_seconds) > 60
@@ -205,7 +205,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.outbox }} is not reaching Kafka.
-          runbook: docs/alerts.md#trimtaboutboxstuck
+          runbook: docs/how-to/alerts.md#trimtaboutboxstuck
 
       - alert: TrimtabSurveyFailing
         expr: max by (service, survey) (trimtab_survey_up) == 0
@@ -215,7 +215,7 @@ groups:
           summary: >-
             No {{ $labels.service }} can take its {{ $labels.survey }} readings from Kafka or
             PostgreSQL.
-          runbook: docs/alerts.md#trimtabsurveyfailing
+          runbook: docs/how-to/alerts.md#trimtabsurveyfailing
 
       - alert: TrimtabServiceDown
         expr: |
@@ -228,4 +228,4 @@ groups:
         annotations:
           summary: >-
             No {{ $labels.service }} is running.
-          runbook: docs/alerts.md#trimtabservicedown
+          runbook: docs/how-to/alerts.md#trimtabservicedown

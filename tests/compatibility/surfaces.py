@@ -7,7 +7,7 @@ import typing
 import msgspec
 import typer
 
-from docs.reference import metrics as metrics_page
+from docs.generators import metrics as metrics_page
 from tests.compatibility import defaults, python_names, schema_changes
 from tests.compatibility.schema_changes import condensed
 from trimtab import sdk

@@ -9,7 +9,7 @@ import pytest
 import typer
 from msgspec import Meta, Struct, defstruct
 
-from docs.reference.metrics import Declared
+from docs.generators.metrics import Declared
 from tests.compatibility import defaults, frozen, python_names, surfaces, transcript
 from tests.compatibility.schema_changes import breaks
 from trimtab.console.openapi import document

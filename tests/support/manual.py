@@ -8,7 +8,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).parents[2]
 PAGES = [
     str(path.relative_to(ROOT))
-    for pattern in ("*.md", "docs/*.md", "examples/*.md", "examples/*/*.md")
+    for pattern in ("*.md", "docs/**/*.md", "examples/*.md", "examples/*/*.md")
     for path in sorted(ROOT.glob(pattern))
 ]
 

@@ -1,4 +1,4 @@
-"""docs/limits.md is true: it has the code's figures, and input is refused just past them."""
+"""The page of limits has the code's figures, and input is refused just past them."""
 
 import json
 import re
@@ -20,7 +20,7 @@ from trimtab.skills.declarations import read_tools
 from trimtab.skills.skillfile import import_skill
 from trimtab.verifiers.conformance import UnusableSchemaError, first_fault
 
-PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/limits.md").read_text()
 RUN = '{"id":"r","agent":"a","status":"running","started_at":"2026-03-02T09:15:00Z","input":%s}'
 REFUSALS = EventError, OperationError, SettingsError, datasets.DataError, agentfile.DefinitionError
 

@@ -27,7 +27,6 @@ SHOWN_ONLY = "text"
 """For diagrams, formulas and what a command prints."""
 
 RUN_ELSEWHERE = {
-    "docs/plugins.md": "tests/unit/llm/test_pages.py",
     "docs/tutorial.md": "tests/acceptance/test_tutorial.py",
 }
 
@@ -38,12 +37,10 @@ def skilled():
 
 RUN_HERE = {
     "README.md": dict,
-    "docs/anthropic.md": dict,
-    "docs/events.md": dict,
-    "docs/learners.md": lambda: {"agent": (agent := Agent("digest")), "run": agent.run()},
-    "docs/sdk.md": dict,
-    "docs/skills.md": lambda: {"agent": skilled(), "task": "Where is A7?"},
-    "docs/trace-context.md": dict,
+    "docs/reference/events.md": dict,
+    "docs/how-to/learners.md": lambda: {"agent": (agent := Agent("digest")), "run": agent.run()},
+    "docs/how-to/sdk.md": dict,
+    "docs/how-to/skills.md": lambda: {"agent": skilled(), "task": "Where is A7?"},
 }
 """The names that each page's Python takes for granted."""
 
@@ -59,9 +56,9 @@ def read_one_result(file):
 
 
 JSON_READERS = {
-    "docs/data-files.md": read_cases,
-    "docs/gateway.md": lambda file: msgspec.json.decode(file.read_bytes(), type=Assignment),
-    "docs/git.md": read_one_result,
+    "docs/reference/data-files.md": read_cases,
+    "docs/how-to/gateway.md": lambda file: msgspec.json.decode(file.read_bytes(), type=Assignment),
+    "docs/how-to/git.md": read_one_result,
 }
 
 
@@ -71,7 +68,7 @@ def check_yaml(snippet, file):
         assert re.fullmatch(r"# yaml-language-server: \$schema=\S+\.json\n", snippet.text)
     elif "agent" in keys:
         agentfile.load(file)
-    elif snippet.page == "docs/skill-mining.md":
+    elif snippet.page == "docs/explanation/skill-mining.md":
         assert read_tools(file)
     else:  # Part of an agent file.
         verifiers = OBJECTIVE["verifiers"] | keys.get("verifiers", {})
@@ -136,9 +133,9 @@ def claude(monkeypatch):
 @pytest.mark.usefixtures("claude")
 @pytest.mark.parametrize("page", RUN_HERE)
 def test_a_pages_python_runs_in_order(page, tmp_path, monkeypatch):
-    """Beside it lies the page's own agent file, or else the example of docs/agent-file.md."""
+    """Beside it lies the page's own agent file, or else the reference's example."""
     own = [snippet for snippet in snippets(page, "yaml") if snippet.file == "agent.yaml"]
-    agent_file = (own or snippets("docs/agent-file.md", "yaml"))[0]
+    agent_file = (own or snippets("docs/reference/agent-file.md", "yaml"))[0]
     (tmp_path / "agent.yaml").write_text(agent_file.text)
     monkeypatch.chdir(tmp_path)
     names = RUN_HERE[page]()

@@ -1,4 +1,4 @@
-"""Limits on input, as docs/limits.md lists them."""
+"""Limits on input, as docs/reference/limits.md lists them."""
 
 # Each of these lets an event fit a Kafka broker's default limit of one mebibyte.
 EVENT_BYTES = 1_000_000

@@ -9,7 +9,7 @@ from trimtab.bus.topics import problems
 from trimtab.schemas.catalog import RUNS, VERSIONS
 from trimtab.settings import Settings, SettingsError
 
-PAGE = Path(__file__).parents[3] / "docs" / "security.md"
+PAGE = Path(__file__).parents[3] / "docs/how-to/security.md"
 
 
 def topics(role, operation):

@@ -8,7 +8,7 @@ from tests.support import programs
 from tests.support.loop import ROOT
 from tests.support.prometheus import DEPLOY, panels
 
-REFERENCE = runpy.run_path(str(ROOT / "docs/reference/metrics.py"))
+REFERENCE = runpy.run_path(str(ROOT / "docs/generators/metrics.py"))
 GROUPS = yaml.safe_load((DEPLOY / "prometheus/alerts.yaml").read_text())["groups"]
 RULES = {rule["alert"]: rule for group in GROUPS for rule in group["rules"]}
 TESTS = yaml.safe_load((DEPLOY / "prometheus/alerts.test.yaml").read_text())["tests"]
@@ -29,8 +29,8 @@ def test_an_alert_has_a_runbook_and_is_tested_both_firing_and_silent(alert):
     checks = [c for test in TESTS for c in test["alert_rule_test"] if c["alertname"] == alert]
 
     assert {"exp_alerts" in check for check in checks} == {True, False}
-    assert RULES[alert]["annotations"]["runbook"] == f"docs/alerts.md#{alert.lower()}"
-    assert f"\n## {alert}\n" in (ROOT / "docs/alerts.md").read_text()
+    assert RULES[alert]["annotations"]["runbook"] == f"docs/how-to/alerts.md#{alert.lower()}"
+    assert f"\n## {alert}\n" in (ROOT / "docs/how-to/alerts.md").read_text()
 
 
 @pytest.mark.parametrize("query", [q for _, q in QUERIES], ids=[name for name, _ in QUERIES])

@@ -154,6 +154,6 @@ async def test_the_openapi_document_describes_what_is_taken_and_given(edge):
     assert fits("Assignment", assignment)
     assert fits("RunReport", RUN | {"steps": [STEP]})
     assert not fits("RunReport", RUN | {"agent": "a b"})
-    page = (Path(__file__).parents[3] / "docs/gateway.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/how-to/gateway.md").read_text()
     listed = set(re.findall(r"^\| `(?:GET|POST) (/\S+?)[?`]", page, re.M))
     assert listed == {*document["paths"], "/v1/openapi.json"}

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from trimtab.ledger.tables import metadata
 
-PAGE = Path(__file__).parents[3] / "docs" / "operations.md"
+PAGE = Path(__file__).parents[3] / "docs/how-to/operations.md"
 
 
 def rows():
@@ -15,7 +15,7 @@ def rows():
 def test_every_table_is_accounted_for_in_retention_and_erasure():
     listed = [name for row in rows() for name in re.findall(r"`(\w+)`", row[0])]
     assert sorted(listed) == sorted(metadata.tables), (
-        "Decide how retention and erasure treat the table, and list it in docs/operations.md."
+        f"Decide how retention and erasure treat the table, and list it in {PAGE}."
     )
 
 

@@ -1,4 +1,4 @@
-"""The snippets of docs/plugins.md, and the examples' files."""
+"""The manual's own verifier and learner, and the examples' files."""
 
 from datetime import UTC, datetime
 
@@ -18,9 +18,10 @@ def test_each_example_is_an_agent_that_an_executor_can_run(example):
     assert agentfile.load(ROOT / "examples" / example / "agent.yaml").executable
 
 
-async def test_the_verifier_and_the_learner_do_what_the_page_says():
+async def test_the_verifier_and_the_learner_do_what_the_pages_say():
     names = {}
-    exec("\n".join(snippet.text for snippet in snippets("docs/plugins.md", "python")), names)
+    for page in "docs/how-to/verifiers.md", "docs/how-to/learners.md":
+        exec("\n".join(s.text for s in snippets(page, "python") if "plugins" in s.text), names)
     run = Run(id="1", agent="a", status="succeeded", started_at=NOW, output="One two three.")
     seen, prompt = Observation(run=run), {"kind": "prompt", "content": "Answer."}
     definition = agentfile.from_mapping({"agent": "a", "strategies": {"system": prompt}})
