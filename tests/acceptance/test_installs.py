@@ -53,7 +53,7 @@ def test_the_base_install_has_no_server_dependency(base):
     names = set(base.run("python", "-c", script).stdout.lower().replace("_", "-").split())
 
     of_aiokafka = {"async-timeout", "packaging", "typing-extensions"}
-    assert names - of_aiokafka == {"trimtab", "aiokafka", "msgspec", "pyyaml"}
+    assert names - of_aiokafka == {"trimtab", "aiokafka", "chardet", "msgspec", "pyyaml"}
 
 
 def test_the_base_install_tells_its_version_and_what_the_commands_need(base):

@@ -37,6 +37,8 @@ def rewrite(path: Path, contents: Mapping[str, Any]) -> None:
 
     saved = path.read_bytes()
     encoding = encoding_of(saved)
+    if encoding in ("UTF-16", "UTF-32"):  # These would write this machine's byte order.
+        encoding += "LE" if saved.startswith(b"\xff") else "BE"
     with reading(path) as text:
         document = yaml_nodes.plain(yaml_nodes.compose(text))
         old, new = _holding(document, filed), _holding(document, wanted)

@@ -1,17 +1,18 @@
 """Text from a file, in whichever encoding and with whichever line ending it was saved."""
 
-import codecs
 import os
 from pathlib import Path
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "UTF-32LE"),
-    (codecs.BOM_UTF32_BE, "UTF-32BE"),
-    (codecs.BOM_UTF16_LE, "UTF-16LE"),
-    (codecs.BOM_UTF16_BE, "UTF-16BE"),
-    (codecs.BOM_UTF8, "UTF-8"),
-)
+# The encodings that a file may have, from chardet's name to the one that errors show.
+_ENCODINGS = {
+    "utf-8": "UTF-8",
+    "utf-8-sig": "UTF-8",
+    "utf-16": "UTF-16",
+    "utf-16-le": "UTF-16LE",
+    "utf-16-be": "UTF-16BE",
+    "utf-32": "UTF-32",
+    "cp1252": "Windows-1252",
+}
 _BINARY_FORMATS = (
     (b"PK\x03\x04", "a workbook or a zip archive. Save its data as CSV"),
     (b"\xd0\xcf\x11\xe0", "an Excel workbook. Save its data as CSV"),
@@ -19,7 +20,6 @@ _BINARY_FORMATS = (
     (b"\x1f\x8b", "compressed with gzip. Unpack it first"),
 )
 _CHUNK_BYTES = 64 * 1024
-_SAMPLE_BYTES = 4096
 _QUOTED_CHARACTERS = 60
 
 
@@ -86,27 +86,13 @@ def _read_bytes(path: Path, limit: int) -> bytes:
 
 
 def encoding_of(data: bytes) -> str:
-    """A codec that keeps any byte-order mark, so that the text encodes to the same bytes.
+    """The name of the codec that reads `data`. What chardet takes for binary must be UTF-8."""
+    import chardet  # With its models it takes 30 MB, which a process that reads no file is spared.
 
-    These are fixed rules, since the detectors misread valid files: charset-normalizer takes short
-    UTF-8 for UTF-16, and chardet misses some UTF-16 and nearly doubles an agent's memory.
-    """
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return encoding
-
-    # In UTF-16, every separator, digit and line end has a zero byte, always on one side.
-    sample = data[:_SAMPLE_BYTES]
-    big, little = sample[0::2].count(0), sample[1::2].count(0)
-    if abs(big - little) >= max(2, len(sample) // 100):
-        return "UTF-16BE" if big > little else "UTF-16LE"
-
-    # Windows-1252 seldom forms a UTF-8 sequence by chance. A file with more than a few is
-    # damaged or mixed UTF-8, and reading it as Windows-1252 would garble it in silence.
-    valid = data.decode("utf-8", "ignore")
-    invalid_bytes = len(data) - len(valid.encode())
-    sequences = len(valid) - len(valid.encode("ascii", "ignore"))
-    return "Windows-1252" if invalid_bytes > 10 * sequences else "UTF-8"
+    found = chardet.detect(
+        data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1, compat_names=False
+    )
+    return _ENCODINGS[found["encoding"] or "utf-8"]
 
 
 def _with_plain_line_ends(text: str) -> str:

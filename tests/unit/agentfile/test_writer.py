@@ -133,7 +133,9 @@ def test_folded_text_stays_folded_at_its_own_margin(file):
     [
         (b"", "utf-8"),
         (codecs.BOM_UTF8, "utf-8"),
+        (codecs.BOM_UTF16_LE, "utf-16-le"),
         (codecs.BOM_UTF16_BE, "utf-16-be"),
+        (codecs.BOM_UTF32_BE, "utf-32-be"),
         (b"", "utf-16-le"),
         (b"", "cp1252"),
     ],

@@ -3,7 +3,7 @@ import gzip
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from trimtab.files import DataError, read_text
@@ -56,7 +56,25 @@ WORDS = st.sampled_from(["Zoë", "ÅÄÖ", "n°1", "“5 €”", "<meta charset
 )
 def test_any_words_are_read_back_from_any_encoding(saved, words, encoding):
     text = f"{words},label\n"
+    assume(not (encoding == "cp1252" and "\x1b" in text and not text.isascii()))
     assert read_text(saved(text.encode(encoding)), limit=99_999) == text
+
+
+def test_windows_1252_with_many_control_characters_is_refused_and_not_misread(saved):
+    with pytest.raises(DataError, match=r":1: byte 0xEB .* save the file as UTF-8"):
+        read_text(saved("Zoë \x1b[0m,label\n".encode("cp1252")), limit=999)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_file_whose_only_accent_comes_late_is_read(saved, encoding):
+    text = "a plain row\n" * 40_000 + "café\n"
+    assert read_text(saved(text.encode(encoding)), limit=999_999) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_emoji_do_not_swap_the_byte_order_of_unmarked_utf16(saved, encoding):
+    text = "text,label\n" + "😀😀😀😀,卡\n" * 30
+    assert read_text(saved(text.encode(encoding)), limit=999) == text
 
 
 def test_the_limit_is_exact_and_holds_for_a_stream_without_end(saved):
