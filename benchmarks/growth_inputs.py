@@ -13,6 +13,7 @@ from trimtab.bus.codec import decode
 from trimtab.console.arguments import read_json
 from trimtab.console.pages.changes import passages
 from trimtab.content import patterns
+from trimtab.content.schema_validation import first_fault
 from trimtab.content.template import Template
 from trimtab.kinds.diff import diff
 from trimtab.kinds.guards import guard
@@ -24,7 +25,6 @@ from trimtab.skills.conversations import read_conversations
 from trimtab.skills.declarations import read_tools
 from trimtab.skills.miner import mine
 from trimtab.skills.skillfile import import_skill
-from trimtab.verifiers.conformance import first_fault
 
 Work = Callable[[], object]
 Prepare = Callable[[int, Path], Work]

@@ -17,8 +17,8 @@ from tests.support.console import caller
 from tests.support.loop import ROOT
 from tests.support.plain_kafka import PlainKafka
 from tests.support.waiting import eventually
+from trimtab.content import worked_examples
 from trimtab.demo import prompt_demo, tickets
-from trimtab.kinds import worked_examples
 from trimtab.ledger.engine import open_ledger
 from trimtab.llm import LedgerAccount, tables
 from trimtab.llm.accounts import Hold

@@ -9,6 +9,7 @@ import pytest
 from trimtab import agentfile, datasets
 from trimtab.bus.codec import EventError, decode
 from trimtab.console.arguments import read_json
+from trimtab.content.schema_validation import UnusableSchemaError, first_fault
 from trimtab.errors import OperationError
 from trimtab.kinds.guards import guard
 from trimtab.schemas import limits
@@ -18,7 +19,6 @@ from trimtab.settings import SettingsError, load_settings
 from trimtab.skills.conversations import read_conversations
 from trimtab.skills.declarations import read_tools
 from trimtab.skills.skillfile import import_skill
-from trimtab.verifiers.conformance import UnusableSchemaError, first_fault
 
 PAGE = (Path(__file__).parents[2] / "docs/reference/limits.md").read_text()
 RUN = '{"id":"r","agent":"a","status":"running","started_at":"2026-03-02T09:15:00Z","input":%s}'

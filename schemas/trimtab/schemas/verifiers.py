@@ -296,16 +296,6 @@ class JudgeVerifier(_Verifier, frozen=True, kw_only=True, tag="judge"):
         return draw("judge", run_id) < fraction(self.sample)
 
 
-ReadsOutput = (
-    ExactMatchVerifier
-    | PatternVerifier
-    | JsonSchemaVerifier
-    | InterventionsVerifier
-    | PrecisionVerifier
-    | FalsePositiveRateVerifier
-    | RecallVerifier
-    | JudgeVerifier
-)
 Verifier = (
     FeedbackVerifier
     | DurationVerifier
@@ -313,5 +303,12 @@ Verifier = (
     | TokensVerifier
     | TestsVerifier
     | PythonVerifier
-    | ReadsOutput
+    | ExactMatchVerifier
+    | PatternVerifier
+    | JsonSchemaVerifier
+    | InterventionsVerifier
+    | PrecisionVerifier
+    | FalsePositiveRateVerifier
+    | RecallVerifier
+    | JudgeVerifier
 )

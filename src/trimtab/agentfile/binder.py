@@ -12,9 +12,8 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from trimtab.content.problems import did_you_mean
 from trimtab.files.yaml_nodes import NodeError, entries, is_null, line_of, plain
+from trimtab.kinds import KINDS
 from trimtab.schemas.definition import Strategy
-from trimtab.schemas.prompts import Message
-from trimtab.schemas.routing import Routing
 
 KeyPath = tuple[str, ...]
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -39,16 +38,6 @@ def bind(node: Node, wanted: types.Type, path: KeyPath = ()) -> Any:
             if (value := _scalar(node.value, option)) is not None:
                 return value
     raise _error(node, path, f"must be {_expectation(wanted)}{_found(node)}")
-
-
-def bind_routing(node: Node, path: KeyPath) -> Any:
-    """A routing table's type depends on its strategy's kind, so no field declares it."""
-    return bind(node, types.type_info(Routing), path)
-
-
-def bind_messages(node: Node, path: KeyPath) -> Any:
-    """Content is plain data in a definition, so no field declares a message's type either."""
-    return bind(node, types.type_info(list[Message]), path)
 
 
 def _mapping(node: Node, shapes: list[types.StructType | types.DictType], path: KeyPath) -> Any:
@@ -77,10 +66,12 @@ def _mapping(node: Node, shapes: list[types.StructType | types.DictType], path: 
     for name, field in fields.items():
         if field.required and name not in bound:
             raise _error(node, path, f'needs "{name}".', code="missing_key")
-    if shape.cls is Strategy and bound["kind"] == "routing":
-        bound["content"] = bind_routing(given["content"][1], (*path, "content"))
-    elif shape.cls is Strategy and bound["kind"] == "prompt" and isinstance(bound["content"], list):
-        bound["content"] = bind_messages(given["content"][1], (*path, "content"))
+    if shape.cls is Strategy:  # The type of its content depends on its kind.
+        kind = KINDS[bound["kind"]]
+        is_text = kind.is_text and not isinstance(bound["content"], list)
+        if kind.content_type is not Any and not is_text:
+            wanted = types.type_info(kind.content_type)
+            bound["content"] = bind(given["content"][1], wanted, (*path, "content"))
     return bound
 
 

@@ -8,11 +8,12 @@ from typing import Any
 import msgspec
 from yaml import MappingNode, Node, ScalarNode
 
-from trimtab.agentfile.binder import bind, bind_messages, bind_routing
+from trimtab.agentfile.binder import bind
 from trimtab.agentfile.validation import validate
 from trimtab.content.problems import Problem
 from trimtab.content.template import Template
 from trimtab.files import DataError, read_text, yaml_nodes
+from trimtab.kinds import KINDS
 from trimtab.schemas import limits
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import Kind
@@ -46,14 +47,12 @@ def from_mapping(fields: Mapping[str, Any]) -> Definition:
 
 
 def read_content(path: str | Path, kind: Kind, *, messages: bool = False) -> Any:
-    """A candidate's content: YAML or JSON, but for a prompt that is not a list of `messages`."""
+    """A candidate's content from a file: YAML or JSON, or plain text for a one-text prompt."""
     with reading(path) as text:
-        if kind == "prompt" and not messages:
+        if KINDS[kind].is_text and not messages:
             return text
-        root = yaml_nodes.compose(text)
-        if kind == "prompt":
-            return bind_messages(root, ("content",))
-        return bind_routing(root, ("content",)) if kind == "routing" else yaml_nodes.plain(root)
+        wanted = msgspec.inspect.type_info(KINDS[kind].content_type)
+        return bind(yaml_nodes.compose(text), wanted, ("content",))
 
 
 @contextmanager

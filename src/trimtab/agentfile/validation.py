@@ -5,28 +5,22 @@ from datetime import timedelta
 
 import msgspec
 
-from trimtab.agentfile import kinds, models
+from trimtab.agentfile import learners, models
+from trimtab.content import patterns
 from trimtab.content.problems import Problem, did_you_mean
+from trimtab.kinds import KINDS
 from trimtab.kinds.guards import check_content
 from trimtab.schemas import limits
-from trimtab.schemas.definition import ANY_SKILL, Definition, Strategy
-from trimtab.schemas.fields import Kind
+from trimtab.schemas.definition import ANY_SKILL, Definition
 from trimtab.schemas.quantities import duration, fraction
 from trimtab.schemas.skills import PREFIX
-from trimtab.schemas.verifiers import PythonVerifier, Verifier
-from trimtab.verifiers import matching
+from trimtab.verifiers import type_of
 
-BUILT_IN_LEARNERS: dict[str, tuple[Kind, ...]] = {
-    "examples": ("routing",),
-    "analyst": ("prompt",),
-    "preferences": ("policy",),
-    "thresholds": ("detector", "policy"),
-}
-"""The kinds of strategy that each built-in learner can improve."""
+_OPTIONAL_KEYS = sorted({key for kind in KINDS.values() for key in kind.keys})
 
 
 def validate(definition: Definition) -> list[Problem]:
-    """The first problems only: finding advice for each of thousands would take minutes."""
+    """What is wrong with a definition, up to a limit: advice for thousands would take minutes."""
     if past_limits := list(_past_limits(definition)):
         return past_limits
     problems: dict[Problem, None] = {}
@@ -54,17 +48,14 @@ def _past_limits(definition: Definition) -> Iterator[Problem]:
 
 
 def _problems(definition: Definition) -> Iterator[Problem]:
-    yield from _whole(definition)
+    yield from _sections(definition)
     yield from _objective(definition)
-    yield from _trace_sample(definition)
     yield from models.check(definition)
-    yield from kinds.check_privacy(definition)
-    for name, verifier in definition.verifiers.items():
-        yield from _about("verifier", name, _verifier(verifier))
+    for name in definition.verifiers:
+        yield from _about("verifier", name, _verifier(definition, name))
     for name, strategy in definition.strategies.items():
-        yield from _about("strategy", name, _strategy(strategy))
-        yield from _about("strategy", name, _learner(definition, strategy))
-        yield from _about("strategy", name, kinds.check_strategy(definition, name))
+        yield from _about("strategy", name, _strategy(definition, name))
+        yield from _about("strategy", name, learners.check(strategy, definition))
         yield from _plan(definition, name)
     yield from _skills(definition)
 
@@ -75,7 +66,7 @@ def _about(noun: str, name: str, problems: Iterator[Problem]) -> Iterator[Proble
         yield Problem(p.code, f'{noun} "{name}" {p.message}', (section, name, *p.path))
 
 
-def _whole(definition: Definition) -> Iterator[Problem]:
+def _sections(definition: Definition) -> Iterator[Problem]:
     evaluation, execution = definition.evaluation, definition.execution
     if fraction(evaluation.reserve) >= 1:
         message = "evaluation.reserve must be below 100%, or learners have nothing to read."
@@ -85,19 +76,12 @@ def _whole(definition: Definition) -> Iterator[Problem]:
     if not timedelta() < duration(execution.timeout) <= duration(execution.abandon_after):
         message = "execution.timeout must be above zero and at most execution.abandon_after."
         yield Problem("invalid", message, ("execution",))
-
-
-def _trace_sample(definition: Definition) -> Iterator[Problem]:
-    share = fraction(definition.trace_sample)
-    if share > 1:
+    if fraction(definition.trace_sample) > 1:
         yield Problem("invalid", "trace_sample must be at most 100%.", ("trace_sample",))
-    for name, verifier in definition.verifiers.items() if share < 1 else ():
-        if isinstance(verifier, PythonVerifier) and verifier.reads_steps:
-            message = (
-                f'verifier "{name}" is given every run\'s steps, but trace_sample keeps only some. '
-                "Give it `reads_steps: false` if it needs none, or remove trace_sample."
-            )
-            yield Problem("invalid", message, ("verifiers", name))
+    for name, pattern in definition.privacy.patterns.items():
+        if fault := patterns.fault(pattern):
+            path = "privacy", "patterns", name
+            yield Problem("invalid", f"{'.'.join(path)} {fault}", path)
 
 
 def _objective(definition: Definition) -> Iterator[Problem]:
@@ -126,8 +110,13 @@ def _objective(definition: Definition) -> Iterator[Problem]:
             yield Problem("invalid", message, ("objective", key))
 
 
-def _verifier(verifier: Verifier) -> Iterator[Problem]:
-    yield from matching.check(verifier)
+def _verifier(definition: Definition, name: str) -> Iterator[Problem]:
+    verifier = definition.verifiers[name]
+    rules = type_of(verifier)
+    yield from rules.check(verifier)
+    yield from rules.check_in_agent(name, verifier, definition)
+    if rules.reads_output and definition.privacy.capture == "none":
+        yield Problem("no_content", "reads the content of runs, and `privacy.capture` is none.")
     low, high = verifier.bounds
     if not low < high:
         yield Problem("invalid", f"has an empty range, from {low:g} to {high:g}.")
@@ -136,39 +125,19 @@ def _verifier(verifier: Verifier) -> Iterator[Problem]:
         yield Problem("invalid", message, ("if_absent",))
 
 
-def _strategy(strategy: Strategy) -> Iterator[Problem]:
-    if strategy.kind == "skill":
-        message = "is a skill, which a file cannot declare. Use `trimtab skills import`."
-        yield Problem("invalid", message, ("kind",))
+def _strategy(definition: Definition, name: str) -> Iterator[Problem]:
+    strategy = definition.strategies[name]
+    kind = KINDS[strategy.kind]
+    yield from kind.check_declaration(definition, name)
+    if not kind.declared_in_file:
         return
-    for problem in check_content(strategy.content, strategy):
-        yield Problem(problem.code, problem.message, ("content",))
-    if strategy.variables and strategy.kind != "prompt":
-        yield Problem("invalid", "declares variables, which only a prompt has.", ("variables",))
-    if strategy.examples_from_runs and strategy.kind not in ("routing", "prompt"):
-        message = "may not hold examples from runs: only a routing table or a prompt can."
-        yield Problem("invalid", message, ("examples_from_runs",))
-
-
-def _learner(definition: Definition, strategy: Strategy) -> Iterator[Problem]:
-    learner = strategy.learned_by
-    if learner is None or ":" in learner.use:
-        return
-    if learner.use not in BUILT_IN_LEARNERS:
-        advice = did_you_mean(learner.use, BUILT_IN_LEARNERS) or (
-            f" Use {', '.join(BUILT_IN_LEARNERS)}, or an import path such as module:function."
-        )
-        message = f'names the learner "{learner.use}", which does not exist.{advice}'
-    elif strategy.kind not in BUILT_IN_LEARNERS[learner.use]:
-        message = f'is a {strategy.kind}, which the learner "{learner.use}" cannot improve.'
-    elif learner.use == "examples" and not (strategy.examples_from_runs and definition.answer_key):
-        message = (
-            "learns from misrouted runs, so it needs `examples_from_runs: true` "
-            "and an exact_match verifier that brings the right answers."
-        )
-    else:
-        return
-    yield Problem("learner", message, ("learner",))
+    content = strategy.content
+    for p in check_content(content, strategy) or kind.check_in_agent(definition, name, content):
+        yield Problem(p.code, p.message, ("content",))
+    for key in _OPTIONAL_KEYS:
+        if getattr(strategy, key) and key not in kind.keys:
+            takers = " or ".join(f"`kind: {n}`" for n, each in KINDS.items() if key in each.keys)
+            yield Problem("invalid", f"has `{key}`, for which it would need {takers}.", (key,))
 
 
 def _skills(definition: Definition) -> Iterator[Problem]:
@@ -199,13 +168,13 @@ def _plan(definition: Definition, name: str) -> Iterator[Problem]:
     if fraction(plan.watch.holdback) > 0.5:
         yield Problem("invalid", "watch.holdback must be at most 50%.", (*path, "watch"))
 
-    by_agreement = definition.strategy(name).kind == "verifier"
-    if "eval" in plan.evidence and not by_agreement and (obstacle := offline_obstacle(definition)):
-        message = f"`eval` cannot be evidence here: {obstacle} Use `evidence: [canary]`."
+    by_agreement = KINDS[definition.strategy(name).kind].defines_verifier
+    if "eval" in plan.evidence and not by_agreement and (cause := _offline_obstacle(definition)):
+        message = f"`eval` cannot be evidence here: {cause} Use `evidence: [canary]`."
         yield Problem("eval_unavailable", message, (*path, "evidence"))
 
 
-def offline_obstacle(definition: Definition) -> str | None:
+def _offline_obstacle(definition: Definition) -> str | None:
     """Why offline evaluation could never measure this agent's objective, if so."""
     objective = definition.objective
     if objective is None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from trimtab.bus.clocks import check_times
-from trimtab.bus.scrub import decode_loosely, scrub_text
+from trimtab.content.scrub import decode_loosely, scrub_text
 from trimtab.schemas import limits
 from trimtab.schemas.catalog import EVENT_TYPES, TOPICS, Event, EventType, Topic
 from trimtab.schemas.tracing import valid_traceparent

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Protocol
 
-from trimtab.bus.scrub import scrub_text
+from trimtab.content.scrub import scrub_text
 from trimtab.schemas.dead_letters import DeadLetter
 
 _VALUE_BYTES = 640_000  # As base64, with the headers, this still fits an event.

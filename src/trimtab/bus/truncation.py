@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from trimtab.bus.codec import deeper_than
-from trimtab.bus.scrub import scrub, scrub_text
+from trimtab.content.scrub import scrub, scrub_text
 from trimtab.schemas import limits
 from trimtab.schemas.hashing import digest
 

@@ -1,6 +1,6 @@
 """Walks and compares JSON values."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -23,6 +23,15 @@ def texts(value: Any) -> list[str]:
     return [leaf for leaf in leaves(value) if isinstance(leaf, str)]
 
 
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """The value with `change` applied to each string in it, but not to its keys."""
+    if isinstance(value, dict):
+        return {key: map_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
 def squeeze(text: str) -> str:
     """The text with every run of white space as one space."""
     return " ".join(text.split())
@@ -30,11 +39,7 @@ def squeeze(text: str) -> str:
 
 def squeezed(value: Any) -> Any:
     """The value with all its text squeezed: equal for values that differ only in spacing."""
-    if isinstance(value, dict):
-        return {key: squeezed(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [squeezed(item) for item in value]
-    return squeeze(value) if isinstance(value, str) else value
+    return map_texts(value, squeeze)
 
 
 def same_answer(answer: Any, expected: Any) -> bool:

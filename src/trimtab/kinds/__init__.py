@@ -1,1 +1,13 @@
-"""Strategies by kind: how each is parsed, rendered, compared and guarded. No I/O."""
+"""The kinds of strategy, one file each. Other code looks a kind up in `KINDS`. No I/O."""
+
+from trimtab.kinds import parameters, prompt, routing, skill, verifier
+from trimtab.kinds.protocol import StrategyKind
+
+KINDS: dict[str, StrategyKind] = {
+    "prompt": prompt.PromptKind(),
+    "routing": routing.RoutingKind(),
+    "policy": parameters.ParametersKind(),
+    "detector": parameters.ParametersKind(),
+    "verifier": verifier.VerifierKind(),
+    skill.NAME: skill.SkillKind(),
+}

@@ -8,8 +8,7 @@ import msgspec
 
 from trimtab.content.problems import Problem
 from trimtab.content.values import squeeze, squeezed, texts
-from trimtab.kinds import provenance, routing, verifier
-from trimtab.kinds.protocol import RULES
+from trimtab.kinds import KINDS
 from trimtab.privacy.quotation import quotes
 from trimtab.privacy.redaction import finds
 from trimtab.schemas import limits
@@ -27,7 +26,7 @@ def check_content(content: Any, declared: Strategy) -> list[Problem]:
     # No squeezed text holds a line break, so none is found across two.
     prose = "\n".join(map(squeeze, texts(content)))
     return [
-        *islice(RULES[declared.kind].check(content, declared), limits.PROBLEMS),
+        *islice(KINDS[declared.kind].check(content, declared), limits.PROBLEMS),
         *(
             Problem("protected_text", f'lacks the protected text "{protected}"')
             for protected in declared.protected
@@ -50,7 +49,7 @@ def guard(
 
 
 def personal_data(kinds: Iterable[str]) -> Iterator[Problem]:
-    """The message names only the kind: it goes into the audit log, which is kept for ever."""
+    """A problem for each kind of personal data. It omits the data, as the audit log keeps it."""
     for kind in sorted(kinds):
         yield Problem("personal_data", f"adds personal data or a secret ({kind}).")
 
@@ -59,9 +58,9 @@ def _check_change(
     definition: Definition, strategy: str, parent: Any, content: Any, sources: Sequence[str]
 ) -> Iterator[Problem]:
     declared, own = definition.strategy(strategy), definition.privacy.patterns
-    rules = RULES[declared.kind]
+    rules = KINDS[declared.kind]
     yield from islice(rules.check_change(parent, content, declared), limits.PROBLEMS)
-    yield from verifier.check_fields(definition, strategy, content)
+    yield from rules.check_in_agent(definition, strategy, content)
 
     before, after = rules.weight(parent), rules.weight(content)
     if after < before / 2:
@@ -69,9 +68,7 @@ def _check_change(
 
     yield from personal_data({kind for kind, _ in finds(content, own) - finds(parent, own)})
 
-    if declared.kind == "routing":
-        parent, content = map(routing.without_cited_examples, (parent, content))
-    elif declared.kind == "prompt":
-        parent, content = (provenance.without(c, provenance.runs_in(c)) for c in (parent, content))
+    # Only an example that names its run may quote it, since an erasure can find that one.
+    parent, content = (rules.without(each, rules.runs_in(each)) for each in (parent, content))
     if sources and quotes(texts(content), texts(parent), sources):
         yield Problem("quotes_a_run", "quotes a message or a number from the runs it came from.")

@@ -1,4 +1,4 @@
-"""The `policy`, `detector` and `verifier` kinds: settings, typed by the agent file's values."""
+"""The `policy` and `detector` kinds: named settings, typed by the agent file's values."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -7,16 +7,40 @@ from typing import Any, TypeGuard
 
 from trimtab.content.problems import Problem, did_you_mean
 from trimtab.content.values import leaves
+from trimtab.kinds.protocol import StrategyKind
 from trimtab.schemas.definition import Strategy
 
 
-def check(content: Any, declared: Strategy) -> Iterator[Problem]:
-    if not isinstance(content, dict):
-        yield Problem("invalid", f"is a {declared.kind}, so its content must be named settings.")
-    elif any(isinstance(leaf, float) and not math.isfinite(leaf) for leaf in leaves(content)):
-        yield Problem("invalid", "holds a number that is not finite.")
-    elif isinstance(declared.content, dict):
-        yield from _check_types(content, declared.content)
+class ParametersKind(StrategyKind):
+    def check(self, content: Any, declared: Strategy) -> Iterator[Problem]:
+        if not isinstance(content, dict):
+            yield Problem(
+                "invalid", f"is a {declared.kind}, so its content must be named settings."
+            )
+        elif any(isinstance(leaf, float) and not math.isfinite(leaf) for leaf in leaves(content)):
+            yield Problem("invalid", "holds a number that is not finite.")
+        elif isinstance(declared.content, dict):
+            yield from _check_types(content, declared.content)
+
+    def parse(self, content: Any) -> Mapping[str, Any]:
+        """Read-only throughout, since every run in a process shares it."""
+        frozen: Mapping[str, Any] = _frozen(content)
+        return frozen
+
+    def check_change(self, parent: Any, content: Any, declared: Strategy) -> Iterator[Problem]:
+        filed: Any = declared.content
+        for name in content:
+            if name not in filed:
+                advice = did_you_mean(name, filed)
+                yield Problem(
+                    "setting_unknown", f'sets "{name}", which the agent file lacks.{advice}'
+                )
+
+    def shape(self, content: Any) -> list[str]:
+        return sorted(content)
+
+    def weight(self, content: Any) -> int:
+        return len(content) + sum(len(v.split()) for v in content.values() if isinstance(v, str))
 
 
 def _check_types(content: dict[str, Any], declared: dict[str, Any]) -> Iterator[Problem]:
@@ -26,24 +50,6 @@ def _check_types(content: dict[str, Any], declared: dict[str, Any]) -> Iterator[
         elif value is not None and _type(content[name]) != _type(value):
             found = _type(content[name])
             yield Problem("invalid", f'has {found} for "{name}", which must be {_type(value)}.')
-
-
-def check_change(parent: Any, content: Any, declared: Strategy) -> Iterator[Problem]:
-    filed: Any = declared.content
-    for name in content:
-        if name not in filed:
-            advice = did_you_mean(name, filed)
-            yield Problem("setting_unknown", f'sets "{name}", which the agent file lacks.{advice}')
-
-
-def parse(content: Any) -> Mapping[str, Any]:
-    """Read-only throughout, since every run in a process shares it."""
-    frozen: Mapping[str, Any] = _frozen(content)
-    return frozen
-
-
-def weight(content: Any) -> int:
-    return len(content) + sum(len(v.split()) for v in content.values() if isinstance(v, str))
 
 
 def is_number(value: Any) -> TypeGuard[float]:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from trimtab.kinds import worked_examples
+from trimtab.content import worked_examples
 from trimtab.schemas.hashing import digest
 from trimtab.schemas.routing import Route, Routing
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from trimtab.kinds import KINDS
 from trimtab.privacy.redaction import finds, redact_value
 from trimtab.schemas.definition import Definition
 
@@ -22,7 +23,7 @@ def redacted(value: Any, definition: Definition) -> Any:
     agent file's own prompts hold, such as a support address, is their author's to send.
     """
     own = definition.privacy.patterns
-    prompts = [s.content for s in definition.strategies.values() if s.kind == "prompt"]
+    prompts = [s.content for s in definition.strategies.values() if KINDS[s.kind].is_text]
     return redact_value(msgspec.to_builtins(value), own, keep=finds(prompts, own))
 
 

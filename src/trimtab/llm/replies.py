@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from trimtab.bus.scrub import scrub
+from trimtab.content.schema_validation import first_fault
+from trimtab.content.scrub import scrub
 from trimtab.llm.schemas import Format
 from trimtab.plugins.model import ModelError
 from trimtab.schemas.models import Reply
-from trimtab.verifiers.conformance import first_fault
 
 T = TypeVar("T")
 

@@ -20,7 +20,7 @@ from typing import (
 import msgspec
 
 from trimtab.auth.grants import Role
-from trimtab.bus.scrub import scrub
+from trimtab.content.scrub import scrub
 from trimtab.errors import OperationError
 from trimtab.ledger.pagination import Page
 

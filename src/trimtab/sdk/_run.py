@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from types import TracebackType
-from typing import Any, Self
+from types import MappingProxyType, TracebackType
+from typing import Any, Self, TypeVar
 
 from msgspec import structs
 
@@ -18,7 +18,6 @@ from trimtab.kinds.prompt import Prompt, transcript
 from trimtab.privacy.capture import screened
 from trimtab.schemas import runs
 from trimtab.schemas.definition import Definition
-from trimtab.schemas.fields import Kind
 from trimtab.schemas.limits import PAYLOAD_BYTES, RUN_TEXT_BYTES
 from trimtab.schemas.prompts import Message
 from trimtab.schemas.routing import Routing
@@ -28,6 +27,8 @@ from trimtab.sdk._link import Link
 from trimtab.sdk._skills import Skills, Toolbox
 from trimtab.sdk._snapshot import Choice
 from trimtab.sdk._step import Step, usage
+
+T = TypeVar("T")
 
 # With the input and the output, this leaves room in one event for the rest of a run.
 _PROMPTS_BYTES = 400_000
@@ -128,13 +129,11 @@ class Run:
 
     def routing(self, strategy: str) -> Routing:
         """A routing strategy's table. It is shared between runs: do not change it."""
-        table: Routing = self._value(strategy, "routing")
-        return table
+        return self._value(strategy, Routing, "routing")
 
     def settings(self, strategy: str) -> Mapping[str, Any]:
         """The settings of a policy, a detector or a verifier."""
-        settings: Mapping[str, Any] = self._value(strategy, "policy", "detector", "verifier")
-        return settings
+        return self._value(strategy, MappingProxyType, "policy or detector or verifier")
 
     @cached_property
     def skills(self) -> Skills:
@@ -217,11 +216,11 @@ class Run:
             raise LookupError(f'{self._record.agent} has no strategy "{strategy}".{advice}')
         return self._choices[strategy]
 
-    def _value(self, strategy: str, *kinds: Kind) -> Any:
+    def _value(self, strategy: str, wanted: type[T], noun: str) -> T:
         value = self._choice(strategy).value
-        kind = self._origin.definition.strategy(strategy).kind
-        if kind not in kinds:
-            raise TypeError(f'The strategy "{strategy}" is a {kind}, not a {" or ".join(kinds)}.')
+        if not isinstance(value, wanted):
+            kind = self._origin.definition.strategy(strategy).kind
+            raise TypeError(f'The strategy "{strategy}" is a {kind}, not a {noun}.')
         return value
 
     def _is_text(self, strategy: str) -> bool:
@@ -229,7 +228,7 @@ class Run:
         return isinstance(self._origin.definition.strategies[strategy].content, str)
 
     def _require_text(self, strategy: str) -> None:
-        self._value(strategy, "prompt")
+        self._value(strategy, Prompt, "prompt")
         if not self._is_text(strategy):
             raise TypeError(f'The prompt "{strategy}" is a list of messages: use run.messages().')
 
@@ -256,7 +255,7 @@ class Run:
         self, strategy: str, values: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, _variables.Provider]]:
         """The values that beat a function, and the functions to call for the rest."""
-        prompt: Prompt = self._value(strategy, "prompt")
+        prompt = self._value(strategy, Prompt, "prompt")
         definition, providers = self._origin.definition, self._origin.providers
         # An evaluation replays a case with the values that it had, not with today's.
         case = self.context if self._record.trial else {}

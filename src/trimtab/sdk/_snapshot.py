@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from trimtab.bus.follower import highest, reconcile
-from trimtab.kinds.protocol import RULES
+from trimtab.kinds import KINDS
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import SHARED, Arm
 from trimtab.schemas.hashing import digest
@@ -140,8 +140,8 @@ class VersionSnapshot:
             if not self._definition.declares(name):
                 raise UnusableVersionError(f'This code declares no strategy "{name}".')
             declared = self._definition.strategy(name)
-            rules = RULES[declared.kind]
-            if problem := next(rules.check(content.value, declared), None):
+            rules = KINDS[declared.kind]
+            if problem := next(iter(rules.check(content.value, declared)), None):
                 message = f'Version {content.version} of "{name}" {problem.message}'
                 raise UnusableVersionError(message)
             value = rules.parse(content.value)

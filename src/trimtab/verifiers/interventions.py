@@ -1,15 +1,23 @@
-"""Verifiers of a detector: how often it steps in, and whether it was right to."""
-
-from statistics import fmean
+"""The `interventions` verifier: how often a detector intervened in the run."""
 
 from trimtab.plugins import Graded, Observation
 from trimtab.schemas.runs import Run
-from trimtab.schemas.verifiers import FalsePositiveRateVerifier, PrecisionVerifier, RecallVerifier
+from trimtab.schemas.verifiers import InterventionsVerifier
 from trimtab.verifiers.errors import VerifierError
 from trimtab.verifiers.outputs import answer
+from trimtab.verifiers.protocol import VerifierType
+
+
+class Interventions(VerifierType[InterventionsVerifier]):
+    reads_output = True
+    needs_success = True
+
+    def score(self, name: str, verifier: InterventionsVerifier, seen: Observation) -> Graded | None:
+        return Graded(float(min(count(seen.run, verifier.field), verifier.cap)))
 
 
 def count(run: Run, field: str) -> int:
+    """How many interventions the output's `field` reports."""
     value = answer(run, field)
     if isinstance(value, list):
         return len(value)
@@ -19,27 +27,8 @@ def count(run: Run, field: str) -> int:
     raise VerifierError(f'the output\'s "{field}" must be a list, a count, true or false')
 
 
-def precision(verifier: PrecisionVerifier, seen: Observation) -> Graded | None:
-    verdicts = _verdicts(seen, verifier.feedback) if count(seen.run, verifier.field) else []
-    return Graded(fmean(verdicts)) if verdicts else None
-
-
-def false_positive_rate(verifier: FalsePositiveRateVerifier, seen: Observation) -> Graded | None:
-    """Only a run that needed no intervention has a score: 1 if it got one."""
-    if not count(seen.run, verifier.field):
-        return None if any(_verdicts(seen, verifier.missed)) else Graded(0.0)
-    verdicts = _verdicts(seen, verifier.feedback)
-    return Graded(1.0, "it was dismissed") if verdicts and not any(verdicts) else None
-
-
-def recall(verifier: RecallVerifier, seen: Observation) -> Graded | None:
-    """Only a run that needed an intervention has a score: 1 if it got one."""
-    if count(seen.run, verifier.field) and any(_verdicts(seen, verifier.feedback)):
-        return Graded(1.0)
-    return Graded(0.0, "it was missed") if any(_verdicts(seen, verifier.missed)) else None
-
-
-def _verdicts(seen: Observation, name: str) -> list[bool]:
+def verdicts(seen: Observation, name: str) -> list[bool]:
+    """The run's feedback of this name, each true or false."""
     given = [f.value for f in seen.feedback if f.name == name and f.value is not None]
     if any(value not in (True, False) for value in given):
         raise VerifierError(f'the feedback "{name}" must be true or false')

@@ -2,9 +2,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import triage
+from trimtab.content import worked_examples
 from trimtab.content.template import Template
 from trimtab.content.values import squeeze
-from trimtab.kinds import provenance, worked_examples
+from trimtab.kinds import KINDS
+from trimtab.kinds.filed import stands_for
 from trimtab.learner.learners.analyst.edits import Edit, EditError, apply
 from trimtab.learner.learners.analyst.playbook import HEADING, Playbook
 
@@ -46,17 +48,17 @@ def test_whatever_an_example_holds_it_stays_text_and_is_erased_whole(template, r
     example = worked_examples.line(run, asked, {"queue": asked})
     text = Playbook.parse(template).with_examples([example], 4).text
 
-    assert provenance.runs_in(text) == {run}
+    assert KINDS["prompt"].runs_in(text) == {run}
     assert Template.parse(text).slots == Template.parse(template).slots
-    assert provenance.without(text, {run}) == template
-    assert provenance.stands_for(template, text)
+    assert KINDS["prompt"].without(text, {run}) == template
+    assert stands_for(KINDS["prompt"], template, text)
 
 
 def test_a_new_example_replaces_the_oldest():
     lines = [worked_examples.line(str(n), "Hi", "Hello") for n in range(3)]
     playbook = Playbook.parse(TEMPLATE).with_examples(lines[:2], 2).with_examples(lines[2:], 2)
 
-    assert provenance.runs_in(playbook.text) == {"1", "2"}
+    assert KINDS["prompt"].runs_in(playbook.text) == {"1", "2"}
 
 
 @given(st.lists(st.tuples(st.sampled_from(["", *TEMPLATE.splitlines()]), st.text()), max_size=4))

@@ -8,7 +8,8 @@ from tests.support.claude import fails, says
 from tests.support.observations import NOW, definition, observed, unlike
 from tests.support.triage import MESSAGES, RULE, SAFETY, revision
 from trimtab import agentfile
-from trimtab.kinds import prompt, worked_examples
+from trimtab.content import worked_examples
+from trimtab.kinds import prompt
 from trimtab.learner.failures.grouper import Grouper
 from trimtab.learner.learners import analyst
 from trimtab.learner.learners.analyst.drafter import Draft as Drafted

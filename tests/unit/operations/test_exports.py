@@ -12,8 +12,8 @@ LEARNED = {"text": "My bill, at [EMAIL]", "run": "run-1"}
 
 
 def difference(promoter, filed, *more, run_examples=False):
-    versions = [*promoter.turn.versions.values(), *more]
-    [found] = compare(filed, promoter.turn.definition, versions, run_examples=run_examples)
+    versions = [*promoter.state.versions.values(), *more]
+    [found] = compare(filed, promoter.state.definition, versions, run_examples=run_examples)
     return found
 
 
@@ -30,8 +30,8 @@ def router(content):
 def routing():
     """The active table has a new description, and an example from a run."""
     promoter = Promoter(router(table("Money", WRITTEN)))
-    promoter.turn.update(kind="routing")
-    promoter.turn.versions[1] = structs.replace(promoter.turn.active, kind="routing")
+    promoter.state.update(kind="routing")
+    promoter.state.versions[1] = structs.replace(promoter.state.active, kind="routing")
     promoter.approve(promoter.evaluate(promoter.propose(table("Bills", WRITTEN, LEARNED))))
     return promoter
 
@@ -56,8 +56,8 @@ def test_a_strategy_that_is_new_in_the_file_is_left_alone():
 
 def test_a_tenants_own_version_is_named_and_not_written():
     promoter = Promoter()
-    own = structs.replace(promoter.turn.active, tenant="acme", content="Hi", hash=digest("Hi"))
-    copy = structs.replace(promoter.turn.active, tenant="follower")
+    own = structs.replace(promoter.state.active, tenant="acme", content="Hi", hash=digest("Hi"))
+    copy = structs.replace(promoter.state.active, tenant="follower")
 
     found = difference(promoter, definition(), own, copy)
 

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from msgspec import Struct
 
 from trimtab import agentfile
+from trimtab.content.schema_validation import first_fault
 from trimtab.executor.prompt_agents import handle
 from trimtab.llm import ModelError, schemas
 from trimtab.sdk import Agent
 from trimtab.testing import Recorder
-from trimtab.verifiers.conformance import first_fault
 
 CHOICES = ["billing", "café", "42"]
 ORDER = {

@@ -7,7 +7,7 @@ import pytest
 from trimtab.agentfile import DefinitionError, from_mapping
 from trimtab.plugins import Observation
 from trimtab.schemas.runs import Feedback, Run, Usage
-from trimtab.verifiers.builtin import verify
+from trimtab.verifiers import verify
 from trimtab.verifiers.errors import VerifierError
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.unit.skills.examples import READS, accepted, orders, skill_of, tracking
-from trimtab.kinds import skill as rules
+from trimtab.kinds import KINDS
 from trimtab.schemas.definition import Strategy
 from trimtab.schemas.skills import Thresholds, Tool, Undo
 from trimtab.skills import evolution
@@ -37,6 +37,7 @@ def used(successes, failures=0, step="track"):
 def problems(skill, parent=None):
     content = msgspec.to_builtins(skill)
     declared = Strategy(kind="skill", content=content)
+    rules = KINDS["skill"]
     changes = rules.check_change(msgspec.to_builtins(parent or skill), content, declared)
     return [problem.code for problem in (*rules.check(content, declared), *changes)]
 

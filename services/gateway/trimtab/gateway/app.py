@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler
 from aiokafka.errors import KafkaError
 from google.rpc.status_pb2 import Status
 
-from trimtab.bus.scrub import scrub_text
+from trimtab.content.scrub import scrub_text
 from trimtab.gateway import openapi
 from trimtab.gateway.otlp import wire
 from trimtab.gateway.refusals import RefusedError, unavailable

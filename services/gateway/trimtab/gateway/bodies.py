@@ -12,7 +12,7 @@ import msgspec
 from aiohttp import web
 
 from trimtab.bus.codec import deeper_than
-from trimtab.bus.scrub import decode_loosely
+from trimtab.content.scrub import decode_loosely
 from trimtab.gateway.refusals import RefusedError, invalid, too_large, unsupported
 from trimtab.schemas import limits
 

@@ -8,7 +8,7 @@ import msgspec
 from anthropic import AsyncAnthropic, AsyncAnthropicBedrock, AsyncAnthropicVertex
 from anthropic.types import Message
 
-from trimtab.bus.scrub import scrub_text
+from trimtab.content.scrub import scrub_text
 from trimtab.llm.providers import protocol
 from trimtab.llm.providers.protocol import Provider, Request
 from trimtab.schemas.models import Reply

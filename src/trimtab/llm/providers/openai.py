@@ -9,7 +9,7 @@ import openai
 from openai import AsyncOpenAI
 from openai.types.chat import ChatCompletion
 
-from trimtab.bus.scrub import scrub_text
+from trimtab.content.scrub import scrub_text
 from trimtab.llm.providers import protocol
 from trimtab.llm.providers.protocol import Provider, Request
 from trimtab.llm.quotes import estimate_tokens

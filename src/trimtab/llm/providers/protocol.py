@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from trimtab.bus.scrub import scrub_text
+from trimtab.content.scrub import scrub_text
 from trimtab.plugins.model import ModelError
 from trimtab.schemas.models import Reply
 from trimtab.schemas.prompts import Message

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from trimtab.kinds import provenance
+from trimtab.kinds import KINDS
+from trimtab.kinds.filed import as_filed, stands_for
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import SHARED
 from trimtab.schemas.hashing import digest
@@ -51,13 +52,14 @@ def _difference(
     if active is None or name not in applied.strategies:
         return Difference(strategy=name, state="unapplied")
 
-    held = {v.status for v in shared if provenance.stands_for(declared.content, v.content)}
+    kind = KINDS[declared.kind]
+    held = {v.status for v in shared if stands_for(kind, declared.content, v.content)}
     content = active.content
     if not run_examples:
-        content = provenance.as_filed(content, declared.content)
-    left_out = provenance.runs_in(active.content) - provenance.runs_in(content)
+        content = as_filed(kind, content, declared.content)
+    left_out = kind.runs_in(active.content) - kind.runs_in(content)
     state: State = "edited"
-    if "active" in held and provenance.runs_in(content) == provenance.runs_in(declared.content):
+    if "active" in held and kind.runs_in(content) == kind.runs_in(declared.content):
         state = "same"
     elif "candidate" in held and declared.content == applied.strategies[name].content:
         state = "proposed"

@@ -10,6 +10,7 @@ from trimtab.console.links import link
 from trimtab.console.pages import changes, charts
 from trimtab.console.pages.visit import Context, Page, Visit, see_other
 from trimtab.errors import OperationError
+from trimtab.kinds import KINDS
 from trimtab.operations.catalog import agents, promotions, proposals
 from trimtab.operations.reports.views import Answer
 
@@ -21,7 +22,7 @@ async def _show(visit: Visit) -> Context:
     proposal = view.proposal
     review = await visit.call(proposals.review_proposal, proposal=proposal.id)
     definition = await visit.call(agents.show_definition, agent=proposal.agent)
-    is_text = review.kind == "prompt"
+    is_text = KINDS[review.kind].is_text
     return {
         "view": view,
         "proposal": proposal,

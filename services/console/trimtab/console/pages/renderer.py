@@ -14,6 +14,7 @@ from markupsafe import Markup
 from trimtab.console import links
 from trimtab.console.pages import charts
 from trimtab.content.visible import visible
+from trimtab.kinds import KINDS
 from trimtab.operations.reports.reviews import escalations
 from trimtab.schemas.runs import version_key
 from trimtab.schemas.skills import PREFIX
@@ -105,6 +106,7 @@ _environment.filters.update(
     words=lambda name: str(name).replace("_", " "),
 )
 _environment.globals.update(
+    strategy_kinds=KINDS,
     style=Markup(_STYLE),
     script=Markup(_SCRIPT),
     link=links.link,

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import structs
 
 from trimtab.bus.codec import encode_checked
-from trimtab.bus.scrub import scrub_text
+from trimtab.content.scrub import scrub_text
 from trimtab.learner.learners import analyst, examples, preferences, thresholds
 from trimtab.learner.lessons import rejections, schedules
 from trimtab.learner.lessons.run_source import LedgerRuns

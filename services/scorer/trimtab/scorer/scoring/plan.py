@@ -15,8 +15,9 @@ from trimtab.schemas.quantities import duration
 from trimtab.schemas.runs import Run
 from trimtab.schemas.scores import Result, Score
 from trimtab.schemas.verifiers import Verifier
-from trimtab.verifiers.builtin import is_slow, result_of, verify
+from trimtab.verifiers import type_of, verify
 from trimtab.verifiers.errors import VerifierError
+from trimtab.verifiers.results import result_of
 
 WHOLE_RUN = ""
 
@@ -68,7 +69,7 @@ class Scoring:
         for check in checks:
             if not check.applies_to(run):
                 continue
-            if is_slow(check.verifier):
+            if type_of(check.verifier).slow:
                 if slow:
                     self.jobs.append(Job(run.id, run.agent, check.name, True, self.now))
                 continue
@@ -93,7 +94,8 @@ class Scoring:
             if run.trial or matures_at <= self.watermark:
                 outcome = Graded(verifier.if_absent, f"nothing came within {verifier.matures}")
             else:
-                self.jobs.append(Job(run.id, run.agent, check.name, is_slow(verifier), matures_at))
+                slow = type_of(verifier).slow
+                self.jobs.append(Job(run.id, run.agent, check.name, slow, matures_at))
         previous = seen.scores.get(check.name)
         if outcome is not None or previous is not None:
             version = digest([check.version, run.audition])[:12] if run.audition else check.version

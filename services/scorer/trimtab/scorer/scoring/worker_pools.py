@@ -20,14 +20,15 @@ from trimtab.scorer.scoring.judge import judge_run
 from trimtab.scorer.scoring.plan import Check, Scoring, auditioned, checks_of
 from trimtab.service import logs
 from trimtab.service.connections import Connections
-from trimtab.verifiers.builtin import SlowVerifier, checked
 from trimtab.verifiers.errors import VerifierError
+from trimtab.verifiers.results import checked
 
 log = logging.getLogger(__name__)
 
 _ROUNDS_PER_LEASE = 4
 _ORPHANS_PER_LEASE = 500
 
+SlowVerifier = PythonVerifier | JudgeVerifier
 Outcome = Graded | Exception | None
 
 

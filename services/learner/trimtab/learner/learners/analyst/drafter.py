@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 from typing import Any
 
+from trimtab.content import worked_examples
 from trimtab.content.template import Template
 from trimtab.content.values import texts
-from trimtab.kinds import prompt, worked_examples
+from trimtab.kinds import prompt
 from trimtab.kinds.guards import guard
 from trimtab.learner.learners.analyst import edits
 from trimtab.learner.learners.analyst.material import Excerpt, Failures, Material

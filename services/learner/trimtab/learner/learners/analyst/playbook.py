@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import combinations, takewhile
 
+from trimtab.content import worked_examples
 from trimtab.content.template import Template
-from trimtab.kinds import worked_examples
 
 HEADING = "Notes from earlier runs:"
 _BULLET = "- "

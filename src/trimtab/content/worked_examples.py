@@ -1,14 +1,14 @@
 """Worked examples in a prompt: one line each, whose mark names its run and renders as nothing."""
 
 import re
-from collections.abc import Callable, Container
+from collections.abc import Container
 from typing import Any
 from urllib.parse import quote, unquote
 
 import msgspec
 
 from trimtab.content.template import RUN_MARK, Template
-from trimtab.content.values import texts
+from trimtab.content.values import map_texts, texts
 
 _LINE = re.compile(rf"^{RUN_MARK}.*\n?", re.MULTILINE)
 
@@ -36,10 +36,4 @@ def without(content: Any, runs: Container[str]) -> Any:
     def kept(found: re.Match[str]) -> str:
         return "" if unquote(found["run"]) in runs else found[0]
 
-    return _each_text(content, lambda text: _LINE.sub(kept, text))
-
-
-def _each_text(content: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(content, str):
-        return change(content)
-    return [{**message, "content": change(message["content"])} for message in content]
+    return map_texts(content, lambda text: _LINE.sub(kept, text))

@@ -1,4 +1,4 @@
-"""Holds a value to a user's JSON Schema, in bounded time and without fetching anything."""
+"""Validates a value by a user's JSON Schema, in bounded time and without fetching anything."""
 
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -10,9 +10,9 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from trimtab.content import patterns
+from trimtab.content.schema_checks import without_dialect
 from trimtab.schemas import limits
 from trimtab.schemas.hashing import digest
-from trimtab.verifiers.matching import without_dialect
 
 _steps_left: ContextVar[Iterator[int]] = ContextVar("steps_left")
 

@@ -1,4 +1,4 @@
-"""The patterns and JSON Schemas that verifiers hold an output to."""
+"""Checks a user's JSON Schema itself, before any value is validated by it."""
 
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -6,17 +6,9 @@ from typing import Any
 
 from trimtab.content import patterns
 from trimtab.content.problems import Problem
-from trimtab.schemas.verifiers import JsonSchemaVerifier, PatternVerifier, Verifier
 
 _HOLD_DATA = {"const", "default", "enum", "examples"}
 _HOLD_NAMES = {"$defs", "definitions", "dependentSchemas", "properties"}
-
-
-def check(verifier: Verifier) -> Iterator[Problem]:
-    if isinstance(verifier, PatternVerifier):
-        yield from _pattern(verifier.pattern, "pattern")
-    elif isinstance(verifier, JsonSchemaVerifier):
-        yield from check_schema(verifier.schema)
 
 
 def check_schema(schema: dict[str, Any]) -> Iterator[Problem]:
@@ -27,11 +19,6 @@ def check_schema(schema: dict[str, Any]) -> Iterator[Problem]:
 def without_dialect(schema: dict[str, Any]) -> dict[str, Any]:
     """Every schema is read as draft 2020-12, by the one validator that matches with RE2."""
     return {keyword: value for keyword, value in schema.items() if keyword != "$schema"}
-
-
-def _pattern(pattern: str, field: str) -> Iterator[Problem]:
-    if fault := patterns.fault(pattern):
-        yield Problem("invalid", f"has a pattern that {fault}", (field,))
 
 
 def _well_formed(schema: dict[str, Any]) -> Iterator[Problem]:
@@ -56,7 +43,8 @@ def _keywords(schema: Any) -> Iterator[Problem]:
         return
     for keyword, value in schema.items():
         if keyword == "pattern" and isinstance(value, str):
-            yield from _pattern(value, "schema")
+            if fault := patterns.fault(value):
+                yield Problem("invalid", f"has a pattern that {fault}", ("schema",))
         elif keyword in ("$ref", "$dynamicRef") and not str(value).startswith("#"):
             message = f'has a schema that refers to "{value}". Copy that into its `$defs`.'
             yield Problem("invalid", message, ("schema",))

@@ -1,0 +1,28 @@
+"""The `judge` verifier: a model's score by a rubric, which the scorer's worker pools ask for."""
+
+from collections.abc import Iterator
+
+from trimtab.content.problems import Problem
+from trimtab.schemas.definition import Definition
+from trimtab.schemas.quantities import fraction
+from trimtab.schemas.verifiers import JudgeVerifier
+from trimtab.verifiers.protocol import VerifierType
+
+
+class Judge(VerifierType[JudgeVerifier]):
+    slow = True
+    reads_output = True
+
+    def check_in_agent(
+        self, name: str, verifier: JudgeVerifier, definition: Definition
+    ) -> Iterator[Problem]:
+        if not 0 < fraction(verifier.sample) <= 1:
+            yield Problem("invalid", "must have a `sample` above 0% and at most 100%.", ("sample",))
+        decides = definition.objective and definition.objective.optimize_for == name
+        unattended = any(definition.plan(s).approval == "auto" for s in definition.declarations)
+        if decides and unattended and not verifier.may_promote:
+            yield Problem(
+                "judge_alone",
+                "is a judge and the objective, so under `approval: auto` a model's opinion alone "
+                "would promote. Use `approval: manual`, or give the judge `may_promote: true`.",
+            )
