@@ -12,10 +12,8 @@ DEFAULT = "default"
 SchemaSupport = Literal["object", "any", "none"]
 
 _NEEDS = {
-    "anthropic": (),
     "bedrock": ("region",),
     "vertex": ("region", "project"),
-    "openai": (),
     "azure": ("url", "key_variable", "api_version"),
 }
 
@@ -51,5 +49,5 @@ class ModelProvider(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     """`azure`: the API's version."""
 
     def __post_init__(self) -> None:
-        if missing := [key for key in _NEEDS[self.type] if not getattr(self, key)]:
+        if missing := [key for key in _NEEDS.get(self.type, ()) if not getattr(self, key)]:
             raise ValueError(f'The provider "{self.name}" needs {" and ".join(missing)}')

@@ -68,12 +68,12 @@ def test_a_tenants_own_version_is_named_and_not_written():
 def test_examples_from_runs_are_written_on_request_and_applying_keeps_them_either_way(
     routing, asked, examples
 ):
-    found = difference(routing, routing.turn.definition, run_examples=asked)
+    found = difference(routing, routing.state.definition, run_examples=asked)
     assert (found.state, found.content) == ("behind", table("Bills", *examples))
 
     routing.apply(router(found.content))
 
-    assert (routing.lineage.active, routing.turn.open_proposals()) == (2, [])
+    assert (routing.lineage.active, routing.state.open_proposals()) == (2, [])
     assert difference(routing, router(found.content), run_examples=asked).state == "same"
 
 
@@ -81,5 +81,5 @@ def test_deleting_such_an_example_from_the_file_is_an_edit(routing):
     routing.apply(router(table("Bills", WRITTEN, LEARNED)))
     routing.apply(edited := router(table("Bills", WRITTEN)))
 
-    assert len(routing.turn.open_proposals()) == 1
+    assert len(routing.state.open_proposals()) == 1
     assert difference(routing, edited).state == "same"

@@ -1,4 +1,4 @@
-"""The providers that the operator has named. A type of provider is the module of that name."""
+"""The model providers, one file for each type. A provider's `type` names its module."""
 
 import asyncio
 import importlib
@@ -8,7 +8,7 @@ from collections.abc import Callable
 from trimtab.llm.providers.protocol import Provider, Request, UnansweredError
 from trimtab.plugins.model import ModelError
 from trimtab.schemas.models import Reply
-from trimtab.settings import ModelProvider, Settings, extras
+from trimtab.settings import ModelProvider, Settings
 from trimtab.settings.providers import DEFAULT
 
 __all__ = ["Providers", "Request", "UnansweredError"]
@@ -47,7 +47,7 @@ class Providers:
         return self._named[name]
 
     async def connect(self, name: str) -> Provider:
-        """The first call imports an SDK, which takes seconds, and holds up no other work."""
+        """The provider's client. The first call imports its SDK in a thread: that takes seconds."""
         settings = self.named(name)
         async with self._connecting[name]:
             if name not in self._connected:
@@ -70,8 +70,6 @@ class Providers:
             raise ModelError("rejected", f"{subject} {type(error).__name__}: {error}") from None
 
     def _connect(self, settings: ModelProvider) -> Provider:
-        if settings.type in ("bedrock", "vertex"):
-            extras.require(settings.type)
         module = importlib.import_module(f"{__name__}.{settings.type}")
         connect: Callable[[ModelProvider], Provider] = (
             module.connect_from_environment if settings is self._claude else module.connect

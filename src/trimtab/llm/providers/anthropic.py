@@ -26,7 +26,7 @@ def connect(settings: ModelProvider) -> Provider:
 
 
 def connect_from_environment(settings: ModelProvider) -> Provider:
-    """Claude where the operator names no default, by whatever credentials the SDK finds."""
+    """The provider used when no `default` is set: Claude, with the credentials the SDK finds."""
     key = protocol.key_in("ANTHROPIC_API_KEY")
     options = client_options(settings)
     del options["default_headers"]
@@ -83,13 +83,13 @@ class MessagesApi:
 
     async def _create(self, request: Request) -> Message:
         system = "\n\n".join(m.content for m in request.messages if m.role == "system")
-        turns = msgspec.to_builtins([m for m in request.messages if m.role != "system"])
+        messages = msgspec.to_builtins([m for m in request.messages if m.role != "system"])
         schema = request.schema and anthropic.transform_schema(request.schema)
         return await self._messages.create(
             model=request.model,
             max_tokens=request.max_tokens,
             system=system or anthropic.omit,
-            messages=turns,
+            messages=messages,
             output_config={"format": {"type": "json_schema", "schema": schema}}
             if schema
             else anthropic.omit,

@@ -4,10 +4,11 @@ from anthropic import AsyncAnthropicBedrock
 
 from trimtab.llm.providers.anthropic import MessagesApi, client_options
 from trimtab.llm.providers.protocol import Provider, read_key
-from trimtab.settings import ModelProvider
+from trimtab.settings import ModelProvider, extras
 
 
 def connect(settings: ModelProvider) -> Provider:
+    extras.require("bedrock")
     client = AsyncAnthropicBedrock(
         api_key=read_key(settings),
         aws_region=settings.region,

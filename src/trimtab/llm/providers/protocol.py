@@ -1,4 +1,4 @@
-"""What a provider is asked, what it must do, and the errors that all providers raise alike."""
+"""The interface of a model provider, and the errors that all providers raise."""
 
 import os
 from collections.abc import Awaitable, Callable
@@ -16,7 +16,7 @@ from trimtab.settings.sources import read_secret
 NO_KEY = "none"
 """Sent to a server that needs no key. Given nothing, an SDK would send one from the environment."""
 
-_PASSING_STATUSES = {408, 409, 429}
+_TRANSIENT_STATUSES = {408, 409, 429}
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -79,7 +79,7 @@ def without_ambient_headers(variable: str, omit: object, key: str | None) -> dic
 
 
 def never_retry(marker: str) -> Callable[[Any], Awaitable[None]]:
-    """A response hook for an account that is out of money, which has a rate limit's status."""
+    """A response hook that stops retries of a 429 which means that the account is out of money."""
 
     async def mark(response: Any) -> None:
         if response.status_code == 429 and marker.encode() in await response.aread():
@@ -89,10 +89,10 @@ def never_retry(marker: str) -> Callable[[Any], Awaitable[None]]:
 
 
 def status_error(status: int, reason: str, request_id: str | None, *, final: bool) -> ModelError:
-    passing = (status in _PASSING_STATUSES or status >= 500) and not final
+    transient = (status in _TRANSIENT_STATUSES or status >= 500) and not final
     trace = f" (request {request_id})" if request_id else ""
     text = scrub_text(f"it answered {status} {reason[:500]}{trace}")
-    return ModelError("unavailable" if passing else "rejected", text)
+    return ModelError("unavailable" if transient else "rejected", text)
 
 
 def unreachable(error: Exception) -> ModelError:

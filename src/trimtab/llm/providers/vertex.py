@@ -4,7 +4,7 @@ from anthropic import AsyncAnthropicVertex
 
 from trimtab.llm.providers.anthropic import MessagesApi, client_options
 from trimtab.llm.providers.protocol import Provider, read_key
-from trimtab.settings import ModelProvider
+from trimtab.settings import ModelProvider, extras
 
 _MULTI_REGION_HOSTS = {
     "global": "aiplatform.googleapis.com",
@@ -14,6 +14,7 @@ _MULTI_REGION_HOSTS = {
 
 
 def connect(settings: ModelProvider) -> Provider:
+    extras.require("vertex")
     host = _MULTI_REGION_HOSTS.get(settings.region, f"{settings.region}-aiplatform.googleapis.com")
     client = AsyncAnthropicVertex(
         access_token=read_key(settings),
