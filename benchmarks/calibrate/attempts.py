@@ -59,7 +59,7 @@ def _false_promotion_weights(rng: Random, levels: Sequence[float]) -> list[float
     def tilted() -> Iterator[Unit]:
         nonlocal weight
         for unit in traffic.plain(rng, _TILT):
-            if unit.candidate:
+            if unit.arm == "candidate":
                 base, passed = traffic.BASE_RATE, unit.values["score"]
                 weight *= base / (base + _TILT) if passed else (1 - base) / (1 - base - _TILT)
             yield unit

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from random import Random
 
 from trimtab.evidence.replay import Row
-from trimtab.evidence.sequential import Unit
+from trimtab.evidence.sequential import ARMS, Unit
 
 RUNS = 20_000
 BASE_RATE = 0.70
@@ -22,7 +22,7 @@ def _passed(rng: Random, rate: float) -> float:
 
 
 def _unit(candidate: bool, score: float | None, share: float = 0.5) -> Unit:
-    return Unit(candidate, share, {"score": score})
+    return Unit(ARMS[candidate], share, {"score": score})
 
 
 def plain(
@@ -39,7 +39,7 @@ def heavy_units(rng: Random) -> Iterator[Row]:
     for run in range(RUNS):
         light = (f"light-{run}", rng.random(), BASE_RATE)
         unit, draw, rate = rng.choice(heavy) if rng.random() < 0.7 else light
-        yield Row("canary", draw < _ramp(run), unit, _passed(rng, rate), _ramp(run))
+        yield Row("canary", ARMS[draw < _ramp(run)], unit, _passed(rng, rate), _ramp(run))
 
 
 def moving_base_rate(rng: Random) -> Iterator[Unit]:
@@ -71,14 +71,14 @@ def hidden_scores(
 def sparse_scores(rng: Random, effect: float) -> Iterator[Unit]:
     """Half of the scores are missing at random, in both arms."""
     for unit in plain(rng, effect):
-        yield unit if rng.random() < 0.5 else _unit(unit.candidate, None)
+        yield unit if rng.random() < 0.5 else Unit(unit.arm, 0.5, {"score": None})
 
 
 def sampled_scores(rng: Random, effect: float, sample: float) -> Iterator[Unit]:
     """A judge looks at this share of the runs, by a draw."""
     skipped = frozenset({"score"})
     for unit in plain(rng, effect):
-        yield unit if rng.random() < sample else Unit(unit.candidate, 0.5, {}, skipped=skipped)
+        yield unit if rng.random() < sample else Unit(unit.arm, 0.5, {}, skipped=skipped)
 
 
 def wrong_split(rng: Random) -> Iterator[Unit]:
@@ -116,20 +116,20 @@ def costs(
         candidate = rng.random() < share
         value = seconds(rng) * (factor if candidate else 1.0)
         value = CAP_SECONDS if rng.random() < timeouts[candidate] else value
-        yield Unit(candidate, share, {"seconds": value})
+        yield Unit(ARMS[candidate], share, {"seconds": value})
 
 
 def outcomes_and_costs(rng: Random, effect: float, factor: float) -> Iterator[Unit]:
     for unit in plain(rng, effect):
-        value = seconds(rng) * (factor if unit.candidate else 1.0)
-        yield Unit(unit.candidate, unit.share, {**unit.values, "seconds": value})
+        value = seconds(rng) * (factor if unit.arm == "candidate" else 1.0)
+        yield Unit(unit.arm, unit.share, {**unit.values, "seconds": value})
 
 
 def spread_costs(rng: Random, factor: float) -> Iterator[Unit]:
     """Durations whose spread equals their mean, of one second for the control."""
     for unit in plain(rng):
-        value = rng.expovariate(1) * (factor if unit.candidate else 1.0)
-        yield Unit(unit.candidate, unit.share, {"seconds": value})
+        value = rng.expovariate(1) * (factor if unit.arm == "candidate" else 1.0)
+        yield Unit(unit.arm, unit.share, {"seconds": value})
 
 
 def better_but_slower(rng: Random, factor: float) -> Iterator[Unit]:
@@ -139,4 +139,4 @@ def better_but_slower(rng: Random, factor: float) -> Iterator[Unit]:
         candidate = rng.random() < share
         value = rng.expovariate(1) * (factor if candidate else 1.0)
         score = _passed(rng, BASE_RATE + 0.1 * candidate)
-        yield Unit(candidate, share, {"score": score, "seconds": value})
+        yield Unit(ARMS[candidate], share, {"score": score, "seconds": value})

@@ -9,10 +9,11 @@ import msgspec
 from trimtab.datasets.numbers import NumberColumn
 from trimtab.datasets.table import Table
 from trimtab.files.text import quoted
+from trimtab.schemas.fields import Arm
 
 _REQUIRED = ("experiment", "arm", "unit", "score")
 _ADVICE = "The header must name experiment, arm, unit and score, once each; share is optional."
-_IS_CANDIDATE = {"control": False, "candidate": True}
+_ARMS: dict[str, Arm] = {"control": "control", "candidate": "candidate"}
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _MISSING = frozenset(
     {"", "null", "none", "n/a", "#n/a", "na"}
@@ -24,7 +25,7 @@ class HistoryRow(msgspec.Struct, frozen=True, gc=False):
     """One run. A `score` of None is missing, not zero; `share` is the candidate's, if given."""
 
     experiment: str
-    candidate: bool
+    arm: Arm
     unit: str
     score: float | None
     share: float | None
@@ -39,12 +40,12 @@ def read_history(path: Path | str) -> list[HistoryRow]:
     shares = NumberColumn(table, share_column)
     rows = []
     # An arm or a share has few spellings in a file, and each is worth parsing only once.
-    arms: dict[str, bool] = {}
+    arms: dict[str, Arm] = {}
     known_shares: dict[str, float | None] = {}
     for line, (experiment, arm, unit, score, share) in table.select(*required, share_column):
         arm_text, share_text = str(arm), str(share)
         if arm_text not in arms:
-            arms[arm_text] = _is_candidate(table, line, arm)
+            arms[arm_text] = _arm(table, line, arm)
         if share_text not in known_shares:
             known_shares[share_text] = _share(table, shares, line, share)
         rows.append(
@@ -59,11 +60,11 @@ def read_history(path: Path | str) -> list[HistoryRow]:
     return rows
 
 
-def _is_candidate(table: Table, line: int, arm: object) -> bool:
-    candidate = _IS_CANDIDATE.get(table.text(line, "arm", arm).lower())
-    if candidate is None:
+def _arm(table: Table, line: int, arm: object) -> Arm:
+    name = _ARMS.get(table.text(line, "arm", arm).lower())
+    if name is None:
         raise table.error(line, f"the arm is {quoted(arm)}. Write 'control' or 'candidate'.")
-    return candidate
+    return name
 
 
 def parse_score(table: Table, scores: NumberColumn, line: int, value: object) -> float | None:

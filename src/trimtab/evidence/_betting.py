@@ -9,6 +9,8 @@ import math
 
 import msgspec
 
+from trimtab.schemas.fields import Arm
+
 MEMORY = 200
 """Forecasts follow about this many recent units, so that they keep up with a moving base rate."""
 
@@ -69,14 +71,19 @@ class ArmBet(Wealth):
     units: int = 0
     forecast: float = 0.5
 
-    def bet(self, candidate: bool, share: float, outcome: float, allowance: float = 0.0) -> None:
+    def bet(self, arm: Arm, share: float, outcome: float, allowance: float = 0.0) -> None:
         """Settle one unit's outcome in [0, 1], crediting the candidate with `allowance`."""
         surprise = outcome - self.forecast
         credit = share * (1 - share) * allowance
         largest = (0.5 + abs(share - 0.5)) * (0.5 + abs(self.forecast - 0.5)) + abs(credit)
-        self.add(((candidate - share) * surprise + credit) / largest)
+        self.add((imbalance(arm, share) * surprise + credit) / largest)
         self.units += 1
         self.forecast += surprise / (self.units + 1 if self.units < MEMORY else MEMORY)
+
+
+def imbalance(arm: Arm, share: float) -> float:
+    """How many more candidate units one draw gave than its share expects. Its mean is 0."""
+    return 1 - share if arm == "candidate" else -share
 
 
 def proves(log_e: float, level: float) -> bool:

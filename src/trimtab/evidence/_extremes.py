@@ -8,6 +8,8 @@ import math
 
 import msgspec
 
+from trimtab.schemas.fields import Arm
+
 TIMES_TYPICAL = 30
 """A cost is extreme at this many times the recent mean."""
 
@@ -23,11 +25,11 @@ class Extremes(msgspec.Struct):
     candidate: int = 0
     log_ratios: tuple[float, float] = (0.0, 0.0)
 
-    def add(self, candidate: bool, share: float) -> None:
-        self.candidate += candidate
-        self.control += not candidate
+    def add(self, arm: Arm, share: float) -> None:
+        self.candidate += arm == "candidate"
+        self.control += arm == "control"
         mild, severe = (
-            earlier + math.log((ratio if candidate else 1) / (share * ratio + 1 - share))
+            earlier + math.log((ratio if arm == "candidate" else 1) / (share * ratio + 1 - share))
             for earlier, (ratio, _) in zip(self.log_ratios, _RATIOS, strict=True)
         )
         self.log_ratios = mild, severe

@@ -8,6 +8,7 @@ import msgspec
 from trimtab.evidence._betting import MEMORY, ArmBet
 from trimtab.evidence._extremes import TIMES_TYPICAL, Extremes
 from trimtab.evidence.measure import Measure
+from trimtab.schemas.fields import Arm
 
 _FEWEST_VALUES = 20
 """Before this many, there is no telling what is typical."""
@@ -44,7 +45,7 @@ class Window(msgspec.Struct):
         self.reach = max(abs(value - self.centre), self.reach * (1 - 1 / MEMORY))
 
 
-class Arm(msgspec.Struct):
+class ArmSums(msgspec.Struct):
     """One arm's weighted sums.
 
     A unit weighs the chance that it had of the other arm. Both arms then give each step of a ramp
@@ -93,17 +94,17 @@ class Gaps(msgspec.Struct):
     as_worst: ArmBet
     as_best: ArmBet
 
-    def bet(self, candidate: bool, share: float, outcome: float | None, allowance: float) -> None:
-        self.coverage.bet(candidate, share, outcome is not None)
-        self.as_worst.bet(candidate, share, 0.0 if outcome is None else outcome, allowance)
-        self.as_best.bet(candidate, share, 1.0 if outcome is None else outcome, allowance)
+    def bet(self, arm: Arm, share: float, outcome: float | None, allowance: float) -> None:
+        self.coverage.bet(arm, share, outcome is not None)
+        self.as_worst.bet(arm, share, 0.0 if outcome is None else outcome, allowance)
+        self.as_best.bet(arm, share, 1.0 if outcome is None else outcome, allowance)
 
 
 class Track(msgspec.Struct):
     """Each arm's mean, and the bets on the difference."""
 
-    control: Arm = msgspec.field(default_factory=Arm)
-    candidate: Arm = msgspec.field(default_factory=Arm)
+    control: ArmSums = msgspec.field(default_factory=ArmSums)
+    candidate: ArmSums = msgspec.field(default_factory=ArmSums)
     window: Window = msgspec.field(default_factory=Window)
     scores: ArmBet = msgspec.field(default_factory=ArmBet)
     gaps: Gaps | None = None
@@ -112,7 +113,7 @@ class Track(msgspec.Struct):
     """The bet on the objective's scores, with the candidate charged a gain worth having."""
     extremes: Extremes = msgspec.field(default_factory=Extremes)
 
-    def add(self, measure: Measure, candidate: bool, share: float, value: float | None) -> None:
+    def add(self, measure: Measure, arm: Arm, share: float, value: float | None) -> None:
         """Enter one unit. Every bet is sized before its value joins the past."""
         low, high = self.window.bounds(measure)
         allowance = self._tolerance(measure) / (high - low)
@@ -123,15 +124,15 @@ class Track(msgspec.Struct):
         if value is not None:
             position = 0.0 if value < low else 1.0 if value > high else (value - low) / (high - low)
             outcome = position if measure.better == "higher" else 1 - position
-            self.scores.bet(candidate, share, outcome)
+            self.scores.bet(arm, share, outcome)
             if measure.objective and (gain := self.worthwhile_gain(measure)):
-                self.shortfall.bet(candidate, share, outcome, -gain / (high - low))
+                self.shortfall.bet(arm, share, outcome, -gain / (high - low))
             if (extreme := self.window.extreme(measure)) is not None and value > extreme:
-                self.extremes.add(candidate, share)
+                self.extremes.add(arm, share)
             self.window.add(value)
         if self.gaps:
-            self.gaps.bet(candidate, share, outcome, allowance)
-        if candidate:
+            self.gaps.bet(arm, share, outcome, allowance)
+        if arm == "candidate":
             self.candidate.add(value, 1 - share)
         else:
             self.control.add(value, share)

@@ -14,6 +14,7 @@ from trimtab.evidence._scale import Scale
 from trimtab.evidence.measure import Measure
 from trimtab.evidence.sequential import Tally, Unit, futile, judge, observe
 from trimtab.schemas.evidence import Contrast, Flag, Verdict
+from trimtab.schemas.fields import Arm
 
 LOOK_EVERY = 50
 _DEFAULT_SHARE = 0.5
@@ -23,7 +24,7 @@ class Row(msgspec.Struct, frozen=True):
     """One run. With an empty `unit` it is a unit of its own; with no `share`, that is 0.5."""
 
     experiment: str
-    candidate: bool
+    arm: Arm
     unit: str
     score: float | None
     share: float | None = None
@@ -91,7 +92,7 @@ class _Experiment:
         if not row.unit or row.unit not in self._seen:
             self._seen.add(row.unit)
             share = _DEFAULT_SHARE if row.share is None else row.share
-            self._waiting.append(Unit(row.candidate, share, {self._measure.name: row.score}))
+            self._waiting.append(Unit(row.arm, share, {self._measure.name: row.score}))
         if self._runs % LOOK_EVERY == 0:
             self.look()
 

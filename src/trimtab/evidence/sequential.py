@@ -10,11 +10,14 @@ from typing import Literal
 import msgspec
 
 from trimtab.evidence import _limits, _look, budget
-from trimtab.evidence._betting import Wealth, proves
+from trimtab.evidence._betting import Wealth, imbalance, proves
 from trimtab.evidence._track import Track
 from trimtab.evidence._verdict import check_alpha, conclude, means
 from trimtab.evidence.measure import Measure, objective_of
 from trimtab.schemas.evidence import Evidence, Flag
+from trimtab.schemas.fields import Arm
+
+ARMS: tuple[Arm, Arm] = ("control", "candidate")
 
 
 class Unit(msgspec.Struct, frozen=True):
@@ -24,13 +27,15 @@ class Unit(msgspec.Struct, frozen=True):
     verifiers that left the unit out by a draw that depends on neither its arm nor its runs.
     """
 
-    candidate: bool
+    arm: Arm
     share: float
     values: dict[str, float | None]
     runs: int = 1
     skipped: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
+        if self.arm not in ARMS:
+            raise ValueError(f"arm must be one of {ARMS}, not {self.arm!r}")
         if not 0 < self.share < 1:
             raise ValueError(f"share must lie strictly between 0 and 1, not {self.share}")
 
@@ -51,15 +56,15 @@ def observe(tally: Tally, measures: Sequence[Measure], units: Iterable[Unit]) ->
     tally = msgspec.convert(msgspec.to_builtins(tally), Tally)
     tracks = [(measure, tally.tracks.setdefault(measure.name, Track())) for measure in measures]
     for unit in units:
-        candidate, share = unit.candidate, unit.share
+        arm, share = unit.arm, unit.share
         tally.units += 1
         tally.runs += unit.runs
-        tally.candidates += candidate
+        tally.candidates += arm == "candidate"
         tally.expected_candidates += share
-        tally.split.add((candidate - share) / max(share, 1 - share))
+        tally.split.add(imbalance(arm, share) / max(share, 1 - share))
         for measure, track in tracks:
             if measure.name not in unit.skipped:
-                track.add(measure, candidate, share, measure.clamp(unit.values.get(measure.name)))
+                track.add(measure, arm, share, measure.clamp(unit.values.get(measure.name)))
     return tally
 
 

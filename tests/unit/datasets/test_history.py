@@ -24,8 +24,8 @@ def scores(saved, cells, separator):
 )
 def test_history_reads_the_same_in_every_form(saved, content):
     assert read_history(saved(content)) == [
-        HistoryRow("e", candidate=False, unit="7", score=0.5, share=0.1),
-        HistoryRow("e", candidate=True, unit="8", score=None, share=None),
+        HistoryRow("e", arm="control", unit="7", score=0.5, share=0.1),
+        HistoryRow("e", arm="candidate", unit="8", score=None, share=None),
     ]
 
 

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trimtab.evidence._betting import _STAKES, ArmBet, Wealth
+from trimtab.evidence.sequential import ARMS
 
 quick = settings(derandomize=True, deadline=None)
 outcomes = st.floats(0, 1)
@@ -26,16 +27,16 @@ def test_the_power_sums_never_overstate_the_wealth(payoffs, direction):
 @given(st.floats(0.01, 0.99), outcomes, outcomes, st.sampled_from([1, -1]))
 def test_a_bet_is_fair_whatever_the_share_and_the_forecast(share, forecast, outcome, direction):
     expected = 0.0
-    for candidate, chance in ((True, share), (False, 1 - share)):
+    for arm, chance in (("candidate", share), ("control", 1 - share)):
         bet = ArmBet(forecast=forecast)
-        bet.bet(candidate, share, outcome)
+        bet.bet(arm, share, outcome)
         expected += chance * math.exp(bet.log_e(direction))
     assert expected <= 1 + 1e-12
 
 
 @quick
-@given(st.booleans(), st.floats(0.01, 0.99), outcomes, outcomes, st.floats(-50, 50))
-def test_no_bet_can_lose_more_than_its_stake(candidate, share, forecast, outcome, allowance):
+@given(st.sampled_from(ARMS), st.floats(0.01, 0.99), outcomes, outcomes, st.floats(-50, 50))
+def test_no_bet_can_lose_more_than_its_stake(arm, share, forecast, outcome, allowance):
     bet = ArmBet(forecast=forecast)
-    bet.bet(candidate, share, outcome, allowance)
+    bet.bet(arm, share, outcome, allowance)
     assert abs(bet.first) <= 1 + 1e-12

@@ -6,11 +6,12 @@ import pytest
 from benchmarks.calibrate import traffic
 from benchmarks.calibrate.live import SCORE, canary
 from trimtab.evidence.replay import Row, replay
+from trimtab.evidence.sequential import ARMS
 
 
 def rows(experiment, effect, count):
     flow = islice(traffic.plain(Random(1), effect), count)
-    return [Row(experiment, u.candidate, str(n), u.values["score"]) for n, u in enumerate(flow)]
+    return [Row(experiment, u.arm, str(n), u.values["score"]) for n, u in enumerate(flow)]
 
 
 def test_interleaved_experiments_are_judged_apart_and_as_the_live_gate_would():
@@ -35,21 +36,21 @@ def test_a_hopeless_experiment_stops_as_a_hold_and_an_open_one_reads_every_row()
 
 @pytest.mark.parametrize(("better", "verdict"), [("higher", "promote"), ("lower", "reject")])
 def test_the_last_rows_get_a_look(better, verdict):
-    history = [Row("e", n % 2 == 1, "", n % 2) for n in range(40)]
+    history = [Row("e", ARMS[n % 2], "", n % 2) for n in range(40)]
     (result,) = replay(history, better=better)
     assert (result.verdict, result.runs) == (verdict, 40)
 
 
 def test_a_unit_enters_once_with_its_first_row():
-    history = [Row("e", False, "a", 0.0), Row("e", False, "b", None)]
-    history += [Row("e", True, unit, 1.0) for unit in "ab" * 500]
+    history = [Row("e", "control", "a", 0.0), Row("e", "control", "b", None)]
+    history += [Row("e", "candidate", unit, 1.0) for unit in "ab" * 500]
     (result,) = replay(history)
     assert (result.verdict, result.runs, result.units) == ("hold", 1_002, 2)
     assert (result.contrast.control_units, result.contrast.candidate_units) == (1, 0)
 
 
 def test_a_score_out_of_range_is_an_error_unless_a_cap_is_given():
-    history = [Row("e", True, "a", 0.5), Row("e", False, "b", 250.0)]
+    history = [Row("e", "candidate", "a", 0.5), Row("e", "control", "b", 250.0)]
     with pytest.raises(ValueError, match="row 2: the score 250 is outside 0 to 1"):
         replay(history)
     assert replay(history, high=100)[0].contrast.control == 100
@@ -57,4 +58,4 @@ def test_a_score_out_of_range_is_an_error_unless_a_cap_is_given():
 
 def test_a_bad_share_names_its_row():
     with pytest.raises(ValueError, match="row 1: the share 50"):
-        replay([Row("e", True, "a", 1.0, 50)])
+        replay([Row("e", "candidate", "a", 1.0, 50)])

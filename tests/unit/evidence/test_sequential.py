@@ -11,6 +11,7 @@ from benchmarks.calibrate import traffic
 from benchmarks.calibrate.live import CHEAPER, GUARDED, SCORE, SECONDS, canary
 from trimtab.evidence.measure import Measure
 from trimtab.evidence.sequential import (
+    ARMS,
     Tally,
     Unit,
     futile,
@@ -23,7 +24,7 @@ from trimtab.evidence.sequential import (
 values = st.none() | st.floats()
 units = st.builds(
     Unit,
-    st.booleans(),
+    st.sampled_from(ARMS),
     st.floats(0.01, 0.99),
     st.fixed_dictionaries({}, optional={"score": values, "seconds": values}),
 )
@@ -64,7 +65,7 @@ def test_no_traffic_is_inconclusive():
 @pytest.mark.parametrize("share", [0, 1, float("nan")])
 def test_a_share_that_is_no_draw_is_refused(share):
     with pytest.raises(ValueError, match="share"):
-        Unit(True, share, {})
+        Unit("candidate", share, {})
 
 
 def test_a_gain_promotes_with_an_interval_around_it():
@@ -88,7 +89,7 @@ def test_means_compare_like_with_like_under_a_ramp():
 
 def test_uneven_coverage_holds_even_a_real_gain():
     flow = (
-        replace(unit, values={}) if not unit.candidate and n % 10 == 0 else unit
+        replace(unit, values={}) if unit.arm == "control" and n % 10 == 0 else unit
         for n, unit in enumerate(traffic.plain(Random(1), 0.25))
     )
     evidence = look(flow, 3_000)
@@ -105,7 +106,9 @@ def test_hidden_passes_hold_rather_than_reject():
 def test_crashes_reject_although_they_make_coverage_uneven():
     rng = Random(1)
     flow = (
-        replace(unit, values={"score": 0.0}) if unit.candidate and rng.random() < 0.4 else unit
+        replace(unit, values={"score": 0.0})
+        if unit.arm == "candidate" and rng.random() < 0.4
+        else unit
         for unit in traffic.sparse_scores(rng, 0.0)
     )
     assert outcome(look(flow, 2_000)) == ("reject", ["coverage", "harm"])
@@ -125,7 +128,7 @@ def test_a_wrong_split_does_not_stop_a_rollback(stage, verdict):
 
 def test_a_guardrail_known_to_be_past_its_margin_holds_a_proven_objective_for_a_person():
     flow = (
-        Unit(n % 2 == 1, 0.5, {"score": n % 2, "seconds": 1 + 0.06 * (n % 2)}) for n in range(300)
+        Unit(ARMS[n % 2], 0.5, {"score": n % 2, "seconds": 1 + 0.06 * (n % 2)}) for n in range(300)
     )
     evidence = look(flow, 300, GUARDED)
     assert outcome(evidence) == ("hold", ["guardrail"])
@@ -143,7 +146,7 @@ def test_a_noisy_guardrail_is_waited_for_on_either_side_of_its_margin(factor):
 @pytest.mark.parametrize(("margin", "value"), [(0.05, 1.0), (0.0, 1.0), (0.05, 0.0), (0.0, 0.0)])
 def test_a_guardrail_that_never_varies_is_soon_known(margin, value):
     measures = [SCORE, Measure("polite", "higher", 0, 1, margin=margin)]
-    flow = (Unit(n % 2 == 1, 0.5, {"score": n % 2, "polite": value}) for n in range(250))
+    flow = (Unit(ARMS[n % 2], 0.5, {"score": n % 2, "polite": value}) for n in range(250))
     assert look(flow, 250, measures).verdict == "promote"
 
 
@@ -154,7 +157,7 @@ def test_a_guardrail_that_scores_no_run_is_not_waited_for_and_the_reason_says_so
 
 
 def test_one_timeout_leaves_a_guardrail_unknown():
-    slow = Unit(True, 0.5, {"score": 1.0, "seconds": 60.0})
+    slow = Unit("candidate", 0.5, {"score": 1.0, "seconds": 60.0})
     flow = [*islice(traffic.outcomes_and_costs(Random(1), 0.2, 1.0), 1_000), slow]
     evidence = look(flow, len(flow), GUARDED)
     assert outcome(evidence) == ("hold", ["guardrail_unknown"])
@@ -179,7 +182,7 @@ def test_cheaper_waits_for_proof_that_outcomes_are_no_worse(count, expected):
 def test_a_perfect_record_proves_non_inferiority_only_when_long(better, value, count, verdict):
     measures = [SECONDS, Measure("score", better, 0, 1, noninferior=True)]
     flow = (
-        Unit(n % 2 == 1, 0.5, {"score": value, "seconds": 30 - 29 * (n % 2)}) for n in range(count)
+        Unit(ARMS[n % 2], 0.5, {"score": value, "seconds": 30 - 29 * (n % 2)}) for n in range(count)
     )
     assert look(flow, count, measures).verdict == verdict
 
@@ -193,15 +196,20 @@ def test_a_cap_far_above_typical_durations_costs_no_power():
 
 
 def test_timeouts_that_turn_the_mean_around_cancel_a_proof():
-    timeouts = [Unit(True, 0.5, {"seconds": 60.0})] * 2
+    timeouts = [Unit("candidate", 0.5, {"seconds": 60.0})] * 2
     flow = [*islice(traffic.costs(Random(1), 0.5), 2_000), *timeouts]
     assert look(flow, 2_000, [SECONDS]).verdict == "promote"
     assert look(flow, 2_002, [SECONDS]).verdict == "hold"
 
 
+def test_an_arm_is_given_by_its_name():
+    with pytest.raises(ValueError, match="arm must be one of"):
+        Unit(True, 0.5, {})
+
+
 def test_the_estimate_of_further_runs_is_about_right():
     block = [
-        Unit(candidate, 0.5, {"score": float(n * 7 % 20 < 14 + candidate)}, runs=3)
+        Unit(ARMS[candidate], 0.5, {"score": float(n * 7 % 20 < 14 + candidate)}, runs=3)
         for n in range(20)
         for candidate in (True, False)
     ]
@@ -220,7 +228,7 @@ def test_a_useless_candidate_is_given_up_in_a_canary_and_kept_in_a_watch():
 
 def test_a_small_gain_that_is_proven_is_not_given_up():
     block = [
-        Unit(candidate, 0.5, {"score": float(n * 37 % 100 < 70 + 2 * candidate)})
+        Unit(ARMS[candidate], 0.5, {"score": float(n * 37 % 100 < 70 + 2 * candidate)})
         for n in range(100)
         for candidate in (True, False)
     ]
@@ -228,7 +236,7 @@ def test_a_small_gain_that_is_proven_is_not_given_up():
 
 
 def test_a_candidate_that_cannot_beat_a_perfect_score_is_given_up():
-    flow = (Unit(n % 2 == 1, 0.5, {"score": 1.0}) for n in range(20_000))
+    flow = (Unit(ARMS[n % 2], 0.5, {"score": 1.0}) for n in range(20_000))
     evidence = canary([SCORE], flow)
     assert futile(evidence)
     assert evidence.runs < 7_000
@@ -241,7 +249,7 @@ def test_hidden_scores_are_no_ground_for_giving_up():
 
 def test_a_unit_that_a_draw_left_out_is_no_gap():
     drawn = list(islice(traffic.plain(Random(1), 0.1), 1_000))
-    left_out = [Unit(n % 2 == 1, 0.5, {}, skipped=frozenset({"score"})) for n in range(4)]
+    left_out = [Unit(ARMS[n % 2], 0.5, {}, skipped=frozenset({"score"})) for n in range(4)]
     sampled = look((u for unit in drawn for u in (unit, *left_out)), 5_000)
     whole = look(drawn, 1_000)
     assert (sampled.log_e_better, sampled.contrasts) == (whole.log_e_better, whole.contrasts)
@@ -267,10 +275,12 @@ def test_a_watch_suspects_a_few_timeouts_and_rejects_enough_of_them(share, timeo
     rng, flow = Random(1), []
     for n in range(8_000):
         candidate = rng.random() < share
-        flow.append(Unit(candidate, share, {"seconds": traffic.seconds(rng) / (1 + candidate / 4)}))
+        flow.append(
+            Unit(ARMS[candidate], share, {"seconds": traffic.seconds(rng) / (1 + candidate / 4)})
+        )
         if n % 1_000 == 500:
             arms = [arm for arm in (False, True) if n // 1_000 < timeouts[arm]]
-            flow += [Unit(arm, share, {"seconds": 60.0}) for arm in arms]
+            flow += [Unit(ARMS[arm], share, {"seconds": 60.0}) for arm in arms]
     evidence = look(flow, len(flow), [SECONDS], stage="watch")
     assert (evidence.verdict == "reject") == (expected[0] == "reject")
     assert outcome(evidence)[1] == expected[1]

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.promoter import START, Promoter, definition
+from trimtab.evidence.sequential import ARMS
 from trimtab.promoter.domain import unit_counts
 from trimtab.promoter.domain.cutoffs import Cutoffs
 from trimtab.promoter.domain.measures import Outcome
@@ -39,7 +40,7 @@ def drawn(seed, count, control, candidate):
 def unit(at, arm, passed, *, is_open=False):
     finished = UnitRun(Outcome("succeeded", {"right": (VERSION, float(passed))}), at, at)
     run = UnitRun(Outcome("running", {}), at, at, [""]) if is_open else finished
-    return Exposed((at, at.isoformat()), arm, 0.5, [run])
+    return Exposed((at, at.isoformat()), ARMS[arm], 0.5, [run])
 
 
 def look(promoter, units, seconds):

@@ -17,7 +17,9 @@ def run(value, status="succeeded", *, version=VERSION, at=START, arrived=START, 
 
 
 def units(*runs_of_each, agent=AGENT):
-    exposed = [Exposed((START, str(n)), True, 0.5, runs) for n, runs in enumerate(runs_of_each)]
+    exposed = [
+        Exposed((START, str(n)), "candidate", 0.5, runs) for n, runs in enumerate(runs_of_each)
+    ]
     return matured(exposed, GatedVerifiers(agent, {}), Cutoffs(agent, START, timedelta()))
 
 
@@ -75,4 +77,4 @@ def test_an_agents_own_status_verifier_replaces_the_success_rate():
 )
 def test_a_value_is_known_once_it_has_come_or_can_come_no_more(seen, known):
     cutoffs = Cutoffs(AGENT, START, timedelta())
-    assert known_values(seen, GatedVerifiers(AGENT, {}), cutoffs, candidate=True) == known
+    assert known_values(seen, GatedVerifiers(AGENT, {}), cutoffs, "candidate") == known

@@ -87,7 +87,9 @@ def _favoured(
         seen = (value for value in values if value is not None)
         worst[measure.name] = (min if measure.sign > 0 else max)(seen, default=measure.worst)
     return [
-        each.unit([{**(best if each.candidate else worst), **row} for row in values], gated)
+        each.unit(
+            [{**(best if each.arm == "candidate" else worst), **row} for row in values], gated
+        )
         for each, values in zip(ahead, rows, strict=True)
     ]
 

@@ -9,6 +9,7 @@ from trimtab.evidence.sequential import Unit
 from trimtab.promoter.domain.cutoffs import Cutoffs
 from trimtab.promoter.domain.measures import GatedVerifiers, Outcome
 from trimtab.promoter.records import Cursor
+from trimtab.schemas.fields import Arm
 
 Values = Mapping[str, float | None]
 """A run's value by each measure. None is a score that is missing."""
@@ -27,7 +28,7 @@ class Exposed(NamedTuple):
     """A unit's first exposure, and its runs in the window that follows, whatever their arm."""
 
     cursor: Cursor
-    candidate: bool
+    arm: Arm
     share: float
     runs: list[UnitRun]
 
@@ -37,13 +38,13 @@ class Exposed(NamedTuple):
 
     def known(self, gated: GatedVerifiers, cutoffs: Cutoffs) -> list[Values]:
         """Each run's values so far."""
-        return [known_values(run, gated, cutoffs, self.candidate) for run in self.runs]
+        return [known_values(run, gated, cutoffs, self.arm) for run in self.runs]
 
     def unit(self, rows: Sequence[Values], gated: GatedVerifiers) -> Unit:
         """The unit whose runs have these values."""
         means = {m.name: _mean(row.get(m.name) for row in rows) for m in gated.harms}
         skipped = gated.skipping(self.cursor[1])
-        return Unit(self.candidate, self.share, means, len(self.runs), skipped)
+        return Unit(self.arm, self.share, means, len(self.runs), skipped)
 
 
 def matured(exposed: Iterable[Exposed], gated: GatedVerifiers, cutoffs: Cutoffs) -> list[Unit]:
@@ -67,14 +68,14 @@ def matured(exposed: Iterable[Exposed], gated: GatedVerifiers, cutoffs: Cutoffs)
     return units
 
 
-def known_values(run: UnitRun, gated: GatedVerifiers, cutoffs: Cutoffs, candidate: bool) -> Values:
+def known_values(run: UnitRun, gated: GatedVerifiers, cutoffs: Cutoffs, arm: Arm) -> Values:
     """A run's values so far. A measure whose score may still come is left out.
 
     A candidate that hangs is seen by its duration. An open run of the control stays unknown, and
     so is read as no better than that.
     """
     if run.outcome.status == "running" and run.pending:
-        return gated.outlasted(cutoffs.known_by - run.settled_at) if candidate else {}
+        return gated.outlasted(cutoffs.known_by - run.settled_at) if arm == "candidate" else {}
     values = gated.values(run.outcome, gated.harms)
     if run.outcome.status != "succeeded":
         return values

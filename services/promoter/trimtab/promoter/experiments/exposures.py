@@ -57,7 +57,7 @@ async def past_cursor(
     units = [
         Exposed(
             (started_at, run_id),
-            candidate,
+            "candidate" if candidate else "control",
             share,
             [UnitRun(outcome_of(r), r.settled_at, r.arrived_at, r.pending or ()) for r in unit],
         )
