@@ -81,11 +81,21 @@ def _convert(processes: Processes, program: Path, models: Path) -> None:
             commands.run(
                 [program, "create", MODEL, "--quantize", "q8_0", "--file", modelfile],
                 purpose="convert the model",
-                advice="It needs 9 GB of free disk.",
+                advice="It needs 12 GB of free disk.",
                 env=_serve(processes, program, models),
             )
         finally:
             processes.stop(PROCESS)
+    _remove_unquantized(models)
+
+
+def _remove_unquantized(models: Path) -> None:
+    """Ollama keeps its input and a 16-bit copy, 6.8 GB that no model's manifest names."""
+    manifests = (path for path in (models / "manifests").rglob("*") if path.is_file())
+    named = "".join(path.read_text() for path in manifests)
+    for blob in (models / "blobs").iterdir():
+        if blob.name.removeprefix("sha256-") not in named:
+            blob.unlink()
 
 
 def _download(folder: Path) -> None:
