@@ -310,7 +310,7 @@ def test_the_prompt_demo_reports_the_groups_the_diff_the_evidence_and_the_tokens
     def model(asked):
         if asked.role == "analyst":
             return "They are alike."
-        noted = f"- {right[asked.user]}: " in asked.system
+        noted = f'"{right[asked.user]}" for this: ' in asked.system
         return {"value": right[asked.user] if noted else split.queues[0]}
 
     loop.claude.script(name, model)
@@ -324,6 +324,6 @@ def test_the_prompt_demo_reports_the_groups_the_diff_the_evidence_and_the_tokens
     assert (report.promotions, report.why.evidence[0].verdict) == (1, "promote")
     assert sorted(group.subject for group in report.failures) == split.queues[1:]
     added = {line.text for line in report.why.diff if line.change == "added"}
-    assert added >= {f"- {queue}: They are alike." for queue in split.queues[1:]}
+    assert added >= {f'- Answer "{queue}" for this: They are alike.' for queue in split.queues[1:]}
     assert report.tokens == 120 * len(loop.claude.asked(name))
     assert display.update.call_args.args[0].done == len(loop.claude.asked(name, "agent"))

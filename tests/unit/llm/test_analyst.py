@@ -56,7 +56,7 @@ class Runs:
 
 def knows_what_is_noted(system, message):
     team = dict(MESSAGES)[message]
-    return team if f"- {team}: " in system else "billing"
+    return team if f'- Answer "{team}" for this: ' in system else "billing"
 
 
 async def learn(claude, runs=None, keys=None, *, content=TEMPLATE, declared=None, **settings):
@@ -96,7 +96,10 @@ async def test_each_group_gets_one_small_question_and_one_note(claude, server):
 
     draft = await learn(claude, runs)
 
-    assert sorted(note.split(":")[0] for note in notes(draft)) == ["account", "shipping"]
+    assert sorted(note.split(":")[0] for note in notes(draft)) == [
+        'Answer "account" for this',
+        'Answer "shipping" for this',
+    ]
     assert draft.content.startswith(TEMPLATE)
     assert draft.summary == "2 notes for 2 failure groups"
     assert len({finding.group for finding in draft.findings if finding.group}) == 2
@@ -144,6 +147,20 @@ async def test_a_draft_that_is_worse_on_the_first_batch_is_screened_no_further(c
 
     assert "did worse on its first 8 runs" in outcome.reason
     assert [content == TEMPLATE for content, _ in runs.replayed] == [True] * 16 + [False] * 8
+
+
+async def test_losing_one_run_of_the_first_batch_does_not_end_a_drafts_screening(claude, server):
+    server.script("m", triage.model([USELESS]))
+    many = [observed(n, *MESSAGES[n % len(MESSAGES)], "billing") for n in range(96)]
+    right, slips = dict(MESSAGES), ["?"]
+
+    def agent(system, message):
+        return slips.pop() if USELESS in system and slips else right[message]
+
+    runs = Runs(many, agent)
+    await learn(claude, runs, rounds=1, candidates=1)
+
+    assert [content == TEMPLATE for content, _ in runs.replayed] == [True] * 16 + [False] * 16
 
 
 def test_a_round_builds_on_a_draft_that_wins_somewhere_and_never_on_one_that_wins_nowhere():

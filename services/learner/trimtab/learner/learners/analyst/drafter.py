@@ -174,7 +174,9 @@ class Drafter:
 
 def _topic(fault: Fault) -> str:
     """What a note on this fault begins with, by which a later lesson finds it again."""
-    if fault.kind in ("answer", "field", "tool"):
+    if fault.kind == "answer":  # A small model follows a note far better if it says what to reply.
+        return f'Answer "{fault.subject}" for this'
+    if fault.kind in ("field", "tool"):
         return fault.subject
     return "Format" if fault.kind == "format" else ""
 

@@ -23,6 +23,7 @@ from trimtab.plugins import Draft, Lesson, NoChange
 from trimtab.schemas.learners import AnalystSettings
 
 _FIRST_BATCH = 8
+_NOISE = 1 / _FIRST_BATCH  # A better draft often loses one run more than it wins, out of so few.
 
 
 @dataclass
@@ -125,7 +126,7 @@ class _Search:
                 raise UnscreenedError("No development run got a score.")
         self._check_budget()
         runs = await screen.run(draft.content, self._development[:_FIRST_BATCH])
-        if gain(base.merits, screen.merits(runs)) < 0:
+        if gain(base.merits, screen.merits(runs)) < -_NOISE:
             self._drafter.setbacks.append(f"A draft did worse on its first {len(runs)} runs.")
             return None
         runs |= await screen.run(draft.content, self._development[_FIRST_BATCH:])
