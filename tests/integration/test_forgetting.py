@@ -10,8 +10,8 @@ from tests.support.serving import served
 from tests.support.waiting import eventually
 from trimtab.ledger.engine import open_ledger
 from trimtab.ledger.tables import metadata
+from trimtab.runstore import ingest
 from trimtab.schemas.runs import Step, Trace
-from trimtab.scorer import repository
 from trimtab.scorer.retention import erasure
 
 ROUTES = {"routes": {"billing": {}, "sales": {}}}
@@ -124,7 +124,7 @@ def test_a_latecomers_steps_are_erased_though_another_scorer_was_storing_them(lo
         async with open_ledger(loop.settings) as engine, engine.begin() as connection:
             trace = Trace(run_id="late", agent=name, steps=(step,))
             assert await erasure.admit(connection, [trace]) == [trace]
-            await repository.store_traces(connection, [trace])
+            await ingest.add(connection, [trace], datetime.now(UTC))
             await asyncio.to_thread(store_the_run)
 
     asyncio.run(store_its_trace_meanwhile())

@@ -16,6 +16,7 @@ from tests.support.timeline import ADMIN, open_timeline, postgres_alone
 from trimtab.learner.lessons import rejections
 from trimtab.promoter.queries import agents
 from trimtab.promoter.queries.agents import LineageKey
+from trimtab.runstore.erasure import proceed
 from trimtab.runstore.tables import runs
 from trimtab.schemas import commands
 from trimtab.scorer.retention import erasure
@@ -151,7 +152,7 @@ def test_erasing_a_unit_with_an_open_run_does_not_stall_its_experiment(timeline)
     agent.run(timeline.now, KILLED, "leaver")
     wait(agent, 2)
     timeline.read(erasure.admit, timeline.command(commands.Erase, "briefing", unit="leaver"))
-    assert timeline.run(erasure.proceed(timeline.engine))
+    assert timeline.read(proceed)
     assert timeline.execute(select(runs.c.has_content)).scalar() is False
     assert traffic(agent, 30).phase == "kept"
 

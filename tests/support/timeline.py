@@ -25,14 +25,14 @@ from trimtab.promoter.commands.dispatch import handle
 from trimtab.promoter.domain.strategy_state import Trigger
 from trimtab.promoter.queries import proposals
 from trimtab.promoter.repository.state import Ledger
+from trimtab.runstore import jobs
 from trimtab.runstore import tables as run_tables
 from trimtab.schemas import commands
 from trimtab.schemas.decisions import Decision
 from trimtab.schemas.proposals import Candidate, Proposed
 from trimtab.schemas.versions import Serving
 from trimtab.scorer import tables as scorer
-from trimtab.scorer.ingest.batch import Batch
-from trimtab.scorer.scoring import jobs
+from trimtab.scorer.batch import Batch
 from trimtab.settings import Settings
 from trimtab.stack import postgres
 from trimtab.stack.ports import free_port
@@ -157,7 +157,7 @@ class Timeline:
             for start in range(0, len(events), _BATCH):
                 await batch.apply(events[start : start + _BATCH])
             await connection.execute(update(run_tables.watermarks).values(at=self.now))
-            while due := await jobs.due_fast(connection, self.definitions, self.now, _BATCH):
+            while due := await jobs.due_fast(connection, self.definitions, _BATCH):
                 await batch.revisit(due)
             # Autovacuum would do this, but it goes by the real clock.
             self._stored += len(events)

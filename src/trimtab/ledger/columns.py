@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from sqlalchemy import (
+    CTE,
     JSON,
     Column,
     ColumnElement,
@@ -74,6 +75,23 @@ def insert_many(table: Table, rows: Sequence[Mapping[str, Any]]) -> Insert:
     names = list(rows[0])
     arrays = (_unnest(table.c[name], [row[name] for row in rows]) for name in names)
     return insert(table).from_select(names, select(*arrays))
+
+
+def upsert_many(table: Table, rows: Sequence[Mapping[str, Any]]) -> Insert:
+    """As `insert_many`, but where a row's key exists, the given columns are overwritten."""
+    statement = insert_many(table, rows)
+    changes = {name: statement.excluded[name] for name in rows[0] if not table.c[name].primary_key}
+    return statement.on_conflict_do_update(constraint=table.primary_key, set_=changes)
+
+
+def distinct_values(column: Column[str]) -> CTE:
+    """The values of an index's first column, as `value`, and then a NULL.
+
+    It costs one probe for each, where DISTINCT would read the whole index.
+    """
+    seen = select(func.min(column).label("value")).cte(recursive=True)
+    following = select(func.min(column)).where(column > seen.c.value)
+    return seen.union_all(select(following.scalar_subquery()).where(seen.c.value.is_not(None)))
 
 
 def among(columns: Sequence[Column[Any]], keys: Collection[Sequence[Any]]) -> ColumnElement[bool]:

@@ -1,9 +1,9 @@
 """The run store's tables. Nothing outside the run store may import them."""
 
-from sqlalchemy import Boolean, Column, Double, Index, Integer, Table, Text, func, text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, func, text
 
 from trimtab.ledger.columns import Document, Key, OpaqueDocument, Timestamp
-from trimtab.ledger.tables import metadata
+from trimtab.ledger.tables import erasures_table, horizons_table, metadata
 from trimtab.schemas.cases import Case
 from trimtab.schemas.runs import Feedback, Run, Step
 
@@ -106,6 +106,16 @@ watermarks = Table(
     Column("topic", Key, primary_key=True),
     Column("partition", Integer, primary_key=True),
     Column("at", Timestamp, nullable=False),
+)
+
+cutoffs = horizons_table("scorer")
+
+# With how far each has come, in the order of its runs' starts.
+erasures = erasures_table(
+    "scorer",
+    Column("reached_start", Timestamp),
+    Column("reached_run", Key),
+    Column("runs", BigInteger, nullable=False, server_default="0"),
 )
 
 # Runs that people have added to the cases.

@@ -4,7 +4,7 @@ import pytest
 
 from trimtab.promoter.records import Lineage
 from trimtab.schemas.instances import InstanceReport, Loaded
-from trimtab.scorer.queries.instances import judge
+from trimtab.scorer.queries.instances import with_states
 
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
 LEDGER = Lineage(
@@ -29,4 +29,4 @@ def test_a_process_is_judged_by_what_it_has_loaded(loaded, state):
     serving = (Loaded(**{"strategy": "system", **loaded}),)
     report = InstanceReport(agent="shop", instance="web", started_at=NOW, at=NOW, loaded=serving)
 
-    assert [instance.state for instance in judge([report], [LEDGER])] == [state]
+    assert [instance.state for instance in with_states([report], [LEDGER])] == [state]

@@ -30,9 +30,9 @@ async def test_loading_a_provider_does_not_count_against_a_judges_deadline(monke
     definition = agentfile.from_mapping({"agent": "a", "verifiers": {"kind": judge}})
     now = datetime.now(UTC)
     run = Run(id="1", agent="a", status="succeeded", started_at=now, ended_at=now, output="Thanks.")
-    lanes = WorkerPools(None, Models(Providers(Settings()), MemoryAccount()))
+    pools = WorkerPools(None, None, Models(Providers(Settings()), MemoryAccount()))
 
-    outcome = await lanes._verify(
+    outcome = await pools._verify(
         definition, definition.verifiers["kind"], Observation(run=run), asyncio.Semaphore()
     )
 

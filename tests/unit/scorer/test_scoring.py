@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from trimtab.plugins import Observation
+from trimtab.runstore.ingest import outranks, settled_at
 from trimtab.schemas.runs import Feedback, Run, Trial
 from trimtab.schemas.verifiers import (
     DurationVerifier,
@@ -12,7 +13,7 @@ from trimtab.schemas.verifiers import (
     PythonVerifier,
     StatusVerifier,
 )
-from trimtab.scorer.scoring.plan import Check, Scoring, outranks, settled_at
+from trimtab.scorer.scoring.plan import Check, Scoring
 
 AT = datetime(2026, 3, 2, tzinfo=UTC)
 HOUR = timedelta(hours=1)

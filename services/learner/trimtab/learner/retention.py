@@ -14,10 +14,10 @@ from trimtab.ledger import cutoffs, erasures
 from trimtab.llm.tables import LEARNER
 from trimtab.promoter.queries import agents
 from trimtab.runstore import kept_runs
+from trimtab.runstore.tables import erasures as run_erasures
 from trimtab.schemas.catalog import Event
 from trimtab.schemas.decisions import Decision
 from trimtab.schemas.scores import ScoreBatch
-from trimtab.scorer import tables as scorer
 from trimtab.skills.activity import Activity
 from trimtab.skills.statistics import Memory
 
@@ -57,7 +57,7 @@ async def sweep(engine: AsyncEngine, keep: timedelta) -> bool:
 
 async def erase(engine: AsyncEngine) -> None:
     """Drop what was derived from an erasure's runs, once they can no longer be read again."""
-    ours, theirs = tables.erasures, scorer.erasures
+    ours, theirs = tables.erasures, run_erasures
     due = select(ours).join(theirs, theirs.c.id == ours.c.id)
     due = due.where(ours.c.done_at.is_(None), theirs.c.done_at.is_not(None))
     async with engine.begin() as connection:

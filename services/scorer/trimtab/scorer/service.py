@@ -1,79 +1,65 @@
-"""Wires the scorer together."""
+"""Starts the scorer: its consumer, its timers and its metrics."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from trimtab.llm import LedgerAccount, Models, Providers
 from trimtab.llm.tables import SCORER
-from trimtab.schemas.catalog import DECISIONS, FEEDBACK, RUNS, TRACES, Event
-from trimtab.scorer import snapshots
-from trimtab.scorer.ingest import instances, spans
-from trimtab.scorer.ingest.batch import Batch
-from trimtab.scorer.ingest.spending import Reporter
+from trimtab.runstore.erasure import next_due as next_erasure
+from trimtab.schemas.catalog import DECISIONS, FEEDBACK, RUNS, TRACES
+from trimtab.scorer.batch import open_batch
+from trimtab.scorer.ingest import handler, instances, spans
+from trimtab.scorer.ingest.spending import SpendingReporter
 from trimtab.scorer.maturity.due_jobs import DueJobs
 from trimtab.scorer.maturity.watermarks import Watermarks
-from trimtab.scorer.outbox import announce
+from trimtab.scorer.metrics import ScoreMetrics, instance_metrics
 from trimtab.scorer.retention import erasure, expiry
 from trimtab.scorer.scoring.worker_pools import WorkerPools
 from trimtab.scorer.tables import outbox
+from trimtab.scorer.timers import Timers
 from trimtab.service.connections import connect
 from trimtab.service.consumer import consume
 from trimtab.service.host import Host
 from trimtab.service.metric_refresh import refresh_ledger_metrics
 
-_POLL = 8000
+_BATCH = 8000
 _HOUR = 3600
 
 
 async def start(host: Host) -> None:
     connections = await connect(host, outbox)
-    tick = host.settings.tick_seconds
-    settle = timedelta(seconds=host.settings.settle_seconds)
+    engine, timers = connections.engine, Timers(connections)
+    models = Models(await host.enter(Providers(host.settings)), LedgerAccount(engine, SCORER))
 
-    async def record(events: Sequence[Event]) -> None:
-        async with connections.relay.transaction() as connection:
-            batch = Batch(connection, connections.definitions(), datetime.now(UTC))
-            events = await erasure.admit(connection, await expiry.unexpired(connection, events))
-            await batch.apply(events)
-            held = await spans.hold(connection, events, datetime.now(UTC), settle)
-            late = await erasure.erase_latecomers(connection, events)
-            await announce(connection, batch.changed_agents | held, batch.counts.scores)
-        batch.counts.count(connections.definitions())
-        await erasure.erase_again(connections.engine, late)
-
-    async def assemble() -> bool:
-        async with connections.relay.transaction() as connection:
-            return await spans.release(connection, connections.definitions(), settle)
+    async def release_spans() -> bool:
+        async with open_batch(connections, timers) as batch:
+            return await spans.release(batch, host.settings)
 
     async def erase() -> bool:
-        return await erasure.proceed(connections.engine)
+        async with open_batch(connections, timers) as batch:
+            return await erasure.proceed(batch)
 
     async def forget_instances() -> None:
-        await instances.forget_silent(connections.engine)
+        await instances.forget_silent(engine)
 
-    refresh_ledger_metrics(host, connections.engine, "scores", snapshots.of_scores)
-    refresh_ledger_metrics(host, connections.engine, "instances", snapshots.of_instances)
-    host.every(_HOUR, forget_instances)
-    host.every(tick, DueJobs(connections).run)
-    host.every(tick, assemble)
-    host.every(tick, erase)
+    due_jobs, pools = DueJobs(connections, timers), WorkerPools(connections, timers, models)
+    timers.add("fast jobs", due_jobs.run, due_jobs.next_due)
+    timers.add("slow jobs", pools.start_due, pools.next_due)
+    timers.add("spans", release_spans, spans.next_due)
+    timers.add("erasures", erase, next_erasure)
+    timers.add("spending", SpendingReporter(connections).report)
+    connections.agents.listeners.append(lambda _: timers.wake("fast jobs", "slow jobs", "spending"))
+
     connections.retain(expiry.sweep)
-    providers = await host.enter(Providers(host.settings))
-    host.every(
-        tick,
-        WorkerPools(connections, Models(providers, LedgerAccount(connections.engine, SCORER))).open,
+    host.every(_HOUR, forget_instances)
+    refresh_ledger_metrics(host, engine, "scores", ScoreMetrics(connections).read)
+    refresh_ledger_metrics(host, engine, "instances", partial(instance_metrics, connections))
+
+    consumer = consume(
+        host,
+        connections.dispatcher,
+        (RUNS, TRACES, FEEDBACK, DECISIONS),
+        partial(handler.store, connections, timers),
+        batch_size=_BATCH,
+        after_poll=Watermarks(engine, host.settings.tick_seconds).advance,
     )
-    host.every(tick, Reporter(connections).report)
-    watermarks = Watermarks(connections.engine, tick / 2)
-    topics = RUNS, TRACES, FEEDBACK, DECISIONS
-    host.spawn(
-        consume(
-            host,
-            connections.dispatcher,
-            topics,
-            record,
-            batch_size=_POLL,
-            after_poll=watermarks.advance,
-        ),
-        graceful=True,
-    )
+    host.spawn(consumer, graceful=True)

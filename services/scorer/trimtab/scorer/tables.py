@@ -1,20 +1,13 @@
-"""Tables that the scorer writes."""
+"""The scorer's own tables. Runs and all that belongs to them are in the run store."""
 
 from sqlalchemy import BigInteger, Column, Index, Table
 
 from trimtab.ledger.columns import Document, Key, Timestamp
-from trimtab.ledger.tables import erasures_table, horizons_table, metadata, outbox_table
+from trimtab.ledger.tables import metadata, outbox_table
 from trimtab.schemas.instances import InstanceReport
 from trimtab.schemas.spans import Span
 
 outbox = outbox_table("scorer")
-horizons = horizons_table("scorer")
-erasures = erasures_table(
-    "scorer",
-    Column("reached_start", Timestamp),
-    Column("reached_run", Key),
-    Column("runs", BigInteger, nullable=False, server_default="0"),
-)
 
 # Spans that wait for the rest of their run. `sender` is a digest of `agents`, so that a span can
 # never take the place of one that was sent with other rights.

@@ -8,9 +8,9 @@ from trimtab.operations.local import LocalOperations
 from trimtab.operations.operation import operation
 from trimtab.operations.reports.views import Answer
 from trimtab.promoter.queries import listings
+from trimtab.runstore.erasure import runs_erased
 from trimtab.schemas import commands
 from trimtab.schemas.fields import SHARED, Id, Name, Tenant
-from trimtab.scorer.queries import status as scorer
 
 
 class ErasureProgress(Struct, frozen=True, kw_only=True):
@@ -41,7 +41,7 @@ async def show_erasure(local: LocalOperations, *, erasure: str) -> ErasureProgre
     async with local.ledger() as connection:
         seen = await listings.decisions(connection, local.grant.scope, None, 1, cause=erasure)
         pending = await services.still_erasing(connection, erasure)
-        runs = await scorer.runs_erased(connection, erasure)
+        runs = await runs_erased(connection, erasure)
     if "promoter" in pending or not seen.items:
         raise NotFoundError(f"There is no erasure {erasure}.")
     return ErasureProgress(id=erasure, runs=runs, pending=pending)

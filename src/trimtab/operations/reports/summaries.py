@@ -145,5 +145,5 @@ async def agent_view(
         frozen=state.frozen or await agents.all_frozen(connection),
         objective=definition.objective.optimize_for if definition.objective else None,
         strategies=strategies,
-        instances=instances.judge(reporting, lineages),
+        instances=instances.with_states(reporting, lineages),
     )

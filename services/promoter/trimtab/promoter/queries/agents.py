@@ -1,11 +1,14 @@
 """Reads agents, and their strategies' lineages and versions."""
 
+from collections import defaultdict
 from collections.abc import Collection
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Row, Table, and_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from trimtab.ledger.columns import among
 from trimtab.promoter import tables
 from trimtab.promoter.records import AgentState, Lineage
 from trimtab.schemas.fields import SHARED
@@ -24,6 +27,12 @@ class LineageKey(NamedTuple):
 
     def matches(self, table: Table) -> ColumnElement[bool]:
         return and_(*(table.c[name] == value for name, value in self._asdict().items()))
+
+
+class RunningExperiment(NamedTuple):
+    agent: str
+    id: str
+    started_at: datetime
 
 
 async def agent(connection: AsyncConnection, name: str) -> AgentState | None:
@@ -59,6 +68,31 @@ async def lineages(connection: AsyncConnection, name: str) -> list[Lineage]:
     table = tables.lineages
     query = select(table.c.record).where(table.c.agent == name)
     return list(await connection.scalars(query.order_by(table.c.strategy, table.c.tenant)))
+
+
+async def lineages_by_agent(
+    connection: AsyncConnection, names: Collection[str]
+) -> dict[str, list[Lineage]]:
+    table, found = tables.lineages, defaultdict(list)
+    query = select(table.c.record).where(among([table.c.agent], [(name,) for name in names]))
+    for each in await connection.scalars(query):
+        found[each.agent].append(each)
+    return found
+
+
+async def running_experiments(connection: AsyncConnection) -> list[RunningExperiment]:
+    """Those of every agent."""
+    record = tables.lineages.c.record
+    query = select(record).where(record[("experiment", "id")].as_string().is_not(None))
+    return [
+        RunningExperiment(each.agent, each.experiment.id, each.experiment.started_at)
+        for each in await connection.scalars(query)
+    ]
+
+
+async def evaluation_ids(connection: AsyncConnection, name: str) -> set[str]:
+    table = tables.evaluations
+    return set(await connection.scalars(select(table.c.id).where(table.c.agent == name)))
 
 
 async def version(

@@ -18,7 +18,7 @@ _KEPT_FOR = timedelta(days=1)
 async def store(
     connection: AsyncConnection, reports: Iterable[InstanceReport], now: datetime
 ) -> list[tuple[str, int]]:
-    """Returns each newer report's agent, with the drops that no earlier report had."""
+    """Store each newer report. Returns its agent, with the drops that no earlier report had."""
     latest = {report.key: report for report in sorted(reports, key=lambda r: (r.key, r.at))}
     if not latest:
         return []

@@ -19,9 +19,10 @@ from trimtab.schemas.hashing import digest
 from trimtab.schemas.quantities import duration
 from trimtab.schemas.runs import Run
 from trimtab.schemas.spans import MOST_SPANS, Span, Spans
+from trimtab.scorer.batch import Batch
 from trimtab.scorer.ingest.assembly import Held, assemble
-from trimtab.scorer.outbox import announce
 from trimtab.scorer.tables import outbox, spans
+from trimtab.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -30,20 +31,23 @@ _KEY = spans.c.trace_id, spans.c.sender, spans.c.id
 _IS_MARKER = spans.c.sender == digest(())
 
 
-async def hold(
-    connection: AsyncConnection, events: Iterable[Event], now: datetime, settle: timedelta
-) -> set[str]:
-    """Store the spans among these events, unless they are stored. Returns the agents they name."""
-    batches = (event for event in events if isinstance(event, Spans))
-    held = [(b.trace_id, Held(span, b.agents, now)) for b in batches for span in b.spans]
-    await _insert(connection, held, settle)
-    return {each.span.agent for _, each in held if each.span.agent}
+async def hold(batch: Batch, arrived: Iterable[Spans], settings: Settings) -> None:
+    """Store spans until their runs are complete. One that is stored already is left as it is."""
+    now = datetime.now(UTC)
+    held = [(e.trace_id, Held(span, e.agents, now)) for e in arrived for span in e.spans]
+    await _insert(batch.connection, held, timedelta(seconds=settings.settle_seconds))
+    batch.changed_agents |= {each.span.agent for _, each in held if each.span.agent}
+    batch.new_work.add("spans")
 
 
-async def release(
-    connection: AsyncConnection, definitions: Mapping[str, Definition], settle: timedelta
-) -> bool:
-    """Queue the runs and steps of a batch of traces that are due. Returns whether any was."""
+async def next_due(connection: AsyncConnection) -> datetime | None:
+    earliest: datetime | None = await connection.scalar(select(func.min(spans.c.due_at)))
+    return earliest
+
+
+async def release(batch: Batch, settings: Settings) -> bool:
+    """Publish the runs and steps of some traces that are due. Returns whether any was."""
+    connection, settle = batch.connection, timedelta(seconds=settings.settle_seconds)
     watermark = await stored.watermark(connection)
     if not (trace_ids := await _claim(connection, watermark)):
         return False
@@ -52,7 +56,7 @@ async def release(
     events: list[Event] = []
     done: list[tuple[str, str, str]] = []
     for trace_id, held in traces.items():
-        patience = _patience(held, definitions)
+        patience = _patience(held, batch.definitions)
         result = assemble(
             trace_id,
             held,
@@ -65,7 +69,7 @@ async def release(
         done += {_key(trace_id, h) for h in held} - {_key(trace_id, h) for h in result.waiting}
         if result.waiting:
             expiry = max(each.arrived_at for each in held) + patience
-            # Not what has arrived since the reading: that is due later than the watermark.
+            # Not what has arrived since they were read: that is due later than the watermark.
             looked_at = spans.c.trace_id == trace_id, ~_IS_MARKER, spans.c.due_at <= watermark
             await connection.execute(update(spans).where(*looked_at).values(due_at=expiry))
     remove = delete(spans).returning(spans.c.agent)
@@ -75,7 +79,7 @@ async def release(
     now = datetime.now(UTC)
     await _insert(connection, (_marker(e, now) for e in events if isinstance(e, Run)), settle)
     await mailbox.enqueue(connection, outbox, events)
-    await announce(connection, filter(None, agents))
+    batch.changed_agents |= {agent for agent in agents if agent}
     return True
 
 
@@ -155,7 +159,7 @@ def _key(trace_id: str, held: Held) -> tuple[str, str, str]:
 
 
 def _fits(event: Event) -> bool:
-    """Parts that each fit an event may not fit one together. That must not stop other traces."""
+    """Whether an assembled event can be sent. One that is too large must not stop other traces."""
     try:
         encode(event)
     except EventError as error:

@@ -1,4 +1,4 @@
-"""Keeps prompt agents' accounts for the executors, which reach only Kafka."""
+"""Counts the tokens of prompt agents, and publishes them for executors, which have no ledger."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -7,24 +7,24 @@ from datetime import UTC, date, datetime
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.ledger import mailbox
-from trimtab.ledger.locks import try_lock
+from trimtab.ledger.locks import lock
 from trimtab.llm import spending
 from trimtab.llm.tables import SCORER
+from trimtab.runstore.ingest import settled_at
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.models import Spending
 from trimtab.schemas.runs import Run
 from trimtab.scorer import tables
-from trimtab.scorer.scoring.plan import settled_at
 from trimtab.service.connections import Connections
 
 
-async def count(
+async def add(
     connection: AsyncConnection,
     runs: Iterable[Run],
     definitions: Mapping[str, Definition],
     now: datetime,
-) -> None:
-    """Add the usage of prompt agents' newly stored runs to the day on which each ended."""
+) -> bool:
+    """Add the usage of prompt agents' new runs to the days they ended. Returns whether any had."""
     tokens = Counter[tuple[str, date]]()
     for run in runs:
         definition = definitions.get(run.agent)
@@ -34,10 +34,11 @@ async def count(
             day = settled_at(run, now).astimezone(UTC).date()
             tokens[run.agent, day] += run.usage.input_tokens + run.usage.output_tokens
     await spending.add(connection, SCORER, tokens)
+    return bool(tokens)
 
 
-class Reporter:
-    """Publishes each prompt agent's total for the day, whenever it has changed."""
+class SpendingReporter:
+    """Publishes each prompt agent's total for the day, if it has changed since the last report."""
 
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
@@ -48,8 +49,7 @@ class Reporter:
         if not agents:
             return
         async with self._connections.relay.transaction() as connection:
-            if not await try_lock(connection, "spending"):
-                return
+            await lock(connection, "spending")  # So that a later total has a later time.
             now = datetime.now(UTC)
             totals = await spending.totals(connection, agents, now.date())
             counts = [

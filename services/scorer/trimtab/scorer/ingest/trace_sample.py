@@ -16,18 +16,17 @@ from trimtab.schemas.runs import Run, Trace
 
 
 def sampled(events: Iterable[Event], definitions: Mapping[str, Definition]) -> Iterator[Event]:
-    """Without the traces that are not kept, and with their runs marked as such."""
-    shares = {name: fraction(definition.trace_sample) for name, definition in definitions.items()}
+    """The events, without the traces that are not kept, and with their runs marked as such."""
     for event in events:
-        if isinstance(event, Trace) and _outside(event.agent, event.run_id, shares):
+        if isinstance(event, Trace) and _outside(event.agent, event.run_id, definitions):
             if event.keep or any(step.error for step in event.steps):
                 yield event
-        elif isinstance(event, Run) and _outside(event.agent, event.id, shares):
+        elif isinstance(event, Run) and _outside(event.agent, event.id, definitions):
             yield event if event.dry_run else structs.replace(event, sampled_out=True)
         else:
             yield event
 
 
-def _outside(agent: str, run_id: str, shares: Mapping[str, float]) -> bool:
-    share = shares.get(agent, 1.0)
+def _outside(agent: str, run_id: str, definitions: Mapping[str, Definition]) -> bool:
+    share = fraction(definitions[agent].trace_sample) if agent in definitions else 1.0
     return share < 1 and draw(f"traces/{agent}", run_id) >= share

@@ -1,1 +1,1 @@
-"""Knows how far the scorer has read, and scores runs whose waiting time has ended."""
+"""The watermark, which says how far the scorer has read, and the work that waits for it."""

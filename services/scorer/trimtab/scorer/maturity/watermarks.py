@@ -9,12 +9,10 @@ import time
 from datetime import UTC, datetime
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from sqlalchemy import func
 from sqlalchemy.ext.asyncio import AsyncEngine
 
-from trimtab.ledger.columns import insert_many
+from trimtab.runstore.ingest import advance_watermark
 from trimtab.runstore.runs import NEVER
-from trimtab.runstore.tables import watermarks
 from trimtab.service.consumer import Batches
 
 log = logging.getLogger(__name__)
@@ -24,6 +22,8 @@ _FETCH_WAIT_SECONDS = 0.5
 
 
 class Watermarks:
+    """Writes the watermarks of all partitions in one statement, at most once an `interval`."""
+
     def __init__(self, engine: AsyncEngine, interval: float) -> None:
         self._engine = engine
         self._interval = interval
@@ -31,7 +31,7 @@ class Watermarks:
         self._written = 0.0
 
     async def advance(self, consumer: AIOKafkaConsumer, applied: Batches) -> None:
-        """Call once everything that the consumer has returned is stored."""
+        """Move the watermarks on. Everything that the consumer has returned must be stored."""
         now = time.time()
         for partition, records in applied.items():
             self._marks[partition] = min(now, records[-1].timestamp / 1000)
@@ -52,18 +52,13 @@ class Watermarks:
 
     async def _write(self, consumer: AIOKafkaConsumer) -> None:
         # Every partition gets a row, so that one which nobody has read yet holds the minimum.
-        partitions = sorted(
-            TopicPartition(topic, number)
+        partitions = {
+            (topic, number): self._time(TopicPartition(topic, number))
             for topic in consumer.subscription()
             for number in consumer.partitions_for_topic(topic) or (0,)
-        )
-        rows = [{**p._asdict(), "at": self._time(p)} for p in partitions]
-        statement = insert_many(watermarks, rows)
-        latest = {"at": func.greatest(watermarks.c.at, statement.excluded.at)}
+        }
         async with self._engine.begin() as connection:
-            await connection.execute(
-                statement.on_conflict_do_update(constraint=watermarks.primary_key, set_=latest)
-            )
+            await advance_watermark(connection, partitions)
 
     def _time(self, partition: TopicPartition) -> datetime:
         mark = self._marks.get(partition, 0)

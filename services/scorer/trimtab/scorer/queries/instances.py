@@ -20,7 +20,10 @@ EXPIRY = timedelta(seconds=3.5 * HEARTBEAT_SECONDS)
 
 
 class Instance(Struct, frozen=True):
-    """`behind` has not read a change yet; `incompatible` has, and its code cannot serve it."""
+    """A process and its state.
+
+    One that is `behind` has not read a change yet. An `incompatible` one has, and cannot serve it.
+    """
 
     state: State
     report: InstanceReport
@@ -35,7 +38,13 @@ async def reporting(
     return [_within(scope, report) for report in reports]
 
 
-def judge(reports: Iterable[InstanceReport], lineages: Iterable[Lineage]) -> list[Instance]:
+async def all_reporting(connection: AsyncConnection, now: datetime) -> list[InstanceReport]:
+    """As `reporting`, for every agent."""
+    query = select(table.c.record).where(table.c.seen_at > now - EXPIRY)
+    return list(await connection.scalars(query))
+
+
+def with_states(reports: Iterable[InstanceReport], lineages: Iterable[Lineage]) -> list[Instance]:
     """Each process, in the worst state of any of its strategies."""
     ledger = {(each.strategy, each.tenant): each for each in lineages if not each.removed}
     return [Instance(_state(report, ledger), report) for report in reports]

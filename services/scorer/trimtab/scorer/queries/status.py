@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.ledger import erasures, mailbox
+from trimtab.ledger import mailbox
+from trimtab.runstore import erasure
 from trimtab.scorer import tables
 
 
@@ -14,8 +14,4 @@ async def unsent_since(connection: AsyncConnection) -> datetime | None:
 
 
 async def has_erased(connection: AsyncConnection, erasure_id: str) -> bool:
-    return await erasures.is_finished(connection, tables.erasures, erasure_id)
-
-
-async def runs_erased(connection: AsyncConnection, erasure_id: str) -> int:
-    return await connection.scalar(select(tables.erasures.c.runs).filter_by(id=erasure_id)) or 0
+    return await erasure.is_finished(connection, erasure_id)

@@ -1,14 +1,15 @@
-"""What to score now, and what to come back to. No I/O."""
+"""Decides which scores a run gets now, and which jobs it needs for later. No I/O."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from trimtab.kinds.verifier import with_fields
 from trimtab.plugins import Graded, Observation
+from trimtab.runstore.jobs import WHOLE_RUN, Job
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.hashing import digest
 from trimtab.schemas.quantities import duration
@@ -19,19 +20,7 @@ from trimtab.verifiers import type_of, verify
 from trimtab.verifiers.errors import VerifierError
 from trimtab.verifiers.results import result_of
 
-WHOLE_RUN = ""
-
 V = TypeVar("V", bound=Verifier)
-
-
-class Job(NamedTuple):
-    """A reason to look at a run again, once every event from before `due_at` is stored."""
-
-    run_id: str
-    agent: str
-    verifier: str
-    slow: bool
-    due_at: datetime
 
 
 @dataclass(frozen=True)
@@ -87,7 +76,7 @@ class Scoring:
         check: Check,
         outcome: Graded | Exception | None,
     ) -> None:
-        """Keep a verifier's outcome if it is news. Absence becomes a value only at maturity."""
+        """Keep a verifier's outcome if it has changed. An absence gets a value at maturity."""
         run, verifier = seen.run, check.verifier
         if outcome is None and verifier.if_absent != "missing":
             matures_at = settled_at + duration(verifier.matures)
@@ -135,14 +124,3 @@ def auditioned(verifier: V, run: Run) -> V:
         return with_fields(verifier, run.audition.fields) if run.audition else verifier
     except msgspec.ValidationError as error:
         raise VerifierError(f"the verifier cannot take these fields: {error}") from error
-
-
-def settled_at(run: Run, now: datetime) -> datetime:
-    """When the run last changed. A producer's clock is not trusted to be ahead of ours."""
-    return min(run.ended_at or run.started_at, now)
-
-
-def outranks(run: Run, other: Run) -> bool:
-    """A final record beats an abandoned one, which beats a running one. Equals keep the first."""
-    ranks = {"running": 0, "abandoned": 1}
-    return ranks.get(run.status, 2) > ranks.get(other.status, 2)

@@ -1,23 +1,25 @@
-"""Runs slow verifiers, each in its own lane, so that none holds up another or the consumer."""
+"""Runs slow verifiers, each in its own pool, so that none delays another or the consumer."""
 
 import asyncio
 import logging
 from datetime import UTC, datetime, timedelta
 
+from sqlalchemy.ext.asyncio import AsyncConnection
+
 from trimtab.ledger.engine import is_ledger_fault
 from trimtab.llm import Models
 from trimtab.plugins import Graded, Observation, loader
+from trimtab.runstore import ingest, jobs
 from trimtab.runstore import runs as stored
+from trimtab.runstore.jobs import Queue
 from trimtab.runstore.runs import RunKey
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.quantities import duration
 from trimtab.schemas.verifiers import JudgeVerifier, PythonVerifier
-from trimtab.scorer import repository
-from trimtab.scorer.ingest.counts import BatchCounts
-from trimtab.scorer.outbox import announce
-from trimtab.scorer.scoring import jobs
+from trimtab.scorer.batch import open_batch
 from trimtab.scorer.scoring.judge import judge_run
 from trimtab.scorer.scoring.plan import Check, Scoring, auditioned, checks_of
+from trimtab.scorer.timers import Timers
 from trimtab.service import logs
 from trimtab.service.connections import Connections
 from trimtab.verifiers.errors import VerifierError
@@ -33,43 +35,49 @@ Outcome = Graded | Exception | None
 
 
 class WorkerPools:
-    def __init__(self, connections: Connections, models: Models) -> None:
+    """A pool for each slow verifier of each agent. One exists only while its queue has due jobs."""
+
+    def __init__(self, connections: Connections, timers: Timers, models: Models) -> None:
         self._connections = connections
+        self._timers = timers
         self._models = models
-        self._busy: set[tuple[str, str]] = set()
+        self._busy: set[Queue] = set()
 
-    async def open(self) -> None:
-        """Start draining each lane that has work and is idle."""
+    async def next_due(self, connection: AsyncConnection) -> datetime | None:
+        return await jobs.next_due(connection, self._connections.definitions(), slow=True)
+
+    async def start_due(self) -> None:
+        """Start a pool for each queue that has due jobs and no pool."""
+        agents, now = self._connections.definitions(), datetime.now(UTC)
         async with self._connections.engine.connect() as connection:
-            due = await jobs.due_lanes(
-                connection, self._connections.definitions(), datetime.now(UTC)
-            )
-        for lane in set(due) - self._busy:
-            self._busy.add(lane)
-            self._connections.host.spawn(self._drain(lane), graceful=True)
+            due = await jobs.due_queues(connection, agents, now)
+        for queue in due - self._busy:
+            self._busy.add(queue)
+            self._connections.host.spawn(self._drain(queue), graceful=True)
 
-    async def _drain(self, lane: tuple[str, str]) -> None:
+    async def _drain(self, queue: Queue) -> None:
         try:
-            while not self._connections.host.stopping.is_set() and await self._serve(lane):
+            while not self._connections.host.stopping.is_set() and await self._serve(queue):
                 pass
         except Exception:
-            log.exception("The verifier %s/%s will be tried again", *lane)
+            log.exception("The verifier %s/%s will be tried again", *queue)
         finally:
-            self._busy.discard(lane)
+            self._busy.discard(queue)
 
-    async def _serve(self, lane: tuple[str, str]) -> bool:
-        agent, name = lane
+    async def _serve(self, queue: Queue) -> bool:
+        """Lease some jobs, run the verifier, and store the scores. Returns whether any was due."""
+        agent, name = queue
         definition = self._connections.definitions()[agent]
         verifier = definition.verifiers.get(name)
         if not isinstance(verifier, SlowVerifier):
-            return await self._discard(lane)
+            return await self._discard(queue)
 
         now = datetime.now(UTC)
         slack = timedelta(seconds=self._connections.host.settings.stall_seconds)
         until = now + _ROUNDS_PER_LEASE * duration(verifier.timeout) + slack
         async with self._connections.engine.begin() as connection:
             limit = _ROUNDS_PER_LEASE * verifier.concurrency
-            keys = await jobs.lease(connection, lane, now, until, limit)
+            keys = await jobs.lease(connection, queue, now, until, limit)
             found = await stored.observe(
                 connection, await stored.fetch(connection, keys), steps=_reads_steps(verifier)
             )
@@ -123,25 +131,24 @@ class WorkerPools:
     async def _store(
         self, check: Check, keys: list[RunKey], outcomes: dict[RunKey, Outcome], until: datetime
     ) -> None:
-        async with self._connections.relay.transaction() as connection:
-            await repository.lock_runs(connection, keys)
-            still_ours = await jobs.finish(connection, check.name, keys, until)
-            runs = await repository.read_runs(connection, still_ours)
-            scoring = Scoring(datetime.now(UTC), await stored.watermark(connection))
-            observations = await stored.observe(connection, [run for run, _ in runs])
-            for seen, (run, at) in zip(observations, runs, strict=True):
-                scoring.record(seen, at, check, outcomes[RunKey.of(run)])
-            await repository.store_scoring(connection, scoring)
-            await announce(connection, (key.agent for key in still_ours), scoring.scores)
-        BatchCounts(scores=scoring.scores).count(self._connections.definitions())
+        async with open_batch(self._connections, self._timers) as batch:
+            runs = await ingest.lock(batch.connection, keys)
+            still_ours = await jobs.finish(batch.connection, check.name, keys, until)
+            scoring = Scoring(batch.now, await stored.watermark(batch.connection))
+            for seen, at in runs:
+                if (key := RunKey.of(seen.run)) in still_ours:
+                    scoring.record(seen, at, check, outcomes[key])
+            await batch.store(scoring)
+            batch.changed_agents |= {key.agent for key in still_ours}
+            batch.new_work.add("spending")
 
-    async def _discard(self, lane: tuple[str, str]) -> bool:
-        """Drop the jobs of a verifier that the agent no longer has."""
-        now = datetime.now(UTC)
-        async with self._connections.relay.transaction() as connection:
-            keys = await jobs.lease(connection, lane, now, now, _ORPHANS_PER_LEASE)
-            await announce(connection, (key.agent for key in keys))
-            return bool(await jobs.finish(connection, lane[1], keys, now))
+    async def _discard(self, queue: Queue) -> bool:
+        """Drop some jobs of a verifier that the agent no longer has. Returns whether any was."""
+        async with open_batch(self._connections, self._timers) as batch:
+            connection, now = batch.connection, batch.now
+            keys = await jobs.lease(connection, queue, now, now, _ORPHANS_PER_LEASE)
+            batch.changed_agents |= {key.agent for key in keys}
+            return bool(await jobs.finish(connection, queue.verifier, keys, now))
 
 
 def _reads_steps(verifier: SlowVerifier) -> bool:

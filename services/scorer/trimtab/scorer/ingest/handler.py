@@ -1,0 +1,29 @@
+"""The consumer's handler: stores a batch of events in one transaction."""
+
+from collections.abc import Sequence
+
+from trimtab.schemas.catalog import Event
+from trimtab.schemas.decisions import Decision
+from trimtab.schemas.instances import InstanceReport
+from trimtab.schemas.spans import Spans
+from trimtab.scorer.batch import open_batch
+from trimtab.scorer.ingest import instances, spans
+from trimtab.scorer.retention import erasure, expiry
+from trimtab.scorer.timers import Timers
+from trimtab.service.connections import Connections
+
+
+async def store(connections: Connections, timers: Timers, events: Sequence[Event]) -> None:
+    """Store all of the events or none. Storing one again changes nothing."""
+    async with open_batch(connections, timers) as batch:
+        connection = batch.connection
+        events = await erasure.admit(connection, await expiry.unexpired(connection, events))
+        await batch.apply(events)
+        reports = (event for event in events if isinstance(event, InstanceReport))
+        batch.counts.drops += await instances.store(connection, reports, batch.now)
+        if arrived := [event for event in events if isinstance(event, Spans)]:
+            await spans.hold(batch, arrived, connections.host.settings)
+        if any(isinstance(event, Decision) and event.erasure for event in events):
+            batch.new_work.add("erasures")
+        late = await erasure.erase_late_runs(connection, events)
+    await erasure.erase_again(connections.engine, late)
