@@ -21,7 +21,7 @@ from trimtab.content import worked_examples
 from trimtab.demo import prompt_demo, tickets
 from trimtab.ledger.engine import open_ledger
 from trimtab.llm import LedgerAccount, tables
-from trimtab.llm.accounts import Hold
+from trimtab.llm.accounts import Reservation
 from trimtab.schemas.verifiers import JudgeVerifier
 
 EXAMPLES_MODEL = "claude-sonnet-5-6"
@@ -206,12 +206,12 @@ def test_services_and_replicas_share_one_budget_and_keep_the_first_reply(loop, n
     async def race():
         async with open_ledger(loop.settings) as engine:
             both = [LedgerAccount(engine, t) for t in (tables.LEARNER, tables.SCORER)]
-            hold = Hold(name, date(2026, 1, 1), 100)
+            hold = Reservation(name, date(2026, 1, 1), 100)
             granted = await asyncio.gather(*(a.reserve(hold, 550) for a in both * 6))
             assert sum(granted) == 5
             await both[0].settle(hold, 10)
             assert await both[1].reserve(hold, 550)
-            assert await both[1].reserve(Hold(name, date(2026, 1, 2), 550), 550)
+            assert await both[1].reserve(Reservation(name, date(2026, 1, 2), 550), 550)
             assert [await both[0].keep(name, text) for text in "ab"] == ["a", "a"]
             assert await LedgerAccount(engine, tables.learner.models).recall(name) == "a"
 

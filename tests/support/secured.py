@@ -12,7 +12,7 @@ from tests.support.waiting import eventually
 from trimtab.bus import clients
 from trimtab.bus.acls import ROLES
 from trimtab.settings import Settings
-from trimtab.stack import kafka, postgres_site
+from trimtab.stack import kafka, postgres_location
 from trimtab.stack.cache import user_cache
 from trimtab.stack.java import find_java
 from trimtab.stack.ports import free_port
@@ -162,7 +162,7 @@ class Secured:
         port = self._new_port()
         self._postgres.launch(port)
         self._processes.wait_until("postgres", self._postgres.answers, 120)
-        [site] = postgres_site.claimed_by(self.folder / "postgres")
+        [site] = postgres_location.claimed_by(self.folder / "postgres")
         for name in ("server.crt", "server.key"):
             shutil.copy(self.folder / name, site.data)
             shutil.chown(site.data / name, site.data.stat().st_uid)

@@ -1,1 +1,1 @@
-"""Kafka: how events are encoded, published, consumed and mirrored."""
+"""Kafka: how events are encoded, published and consumed, and how topics are managed."""

@@ -45,7 +45,7 @@ class Acl(Struct, frozen=True, kw_only=True):
 
 
 def acls(role: str, prefix: str, agents: Sequence[str] = ()) -> list[Acl]:
-    """With `agents`, an executor or a caller is held to the tasks of those alone."""
+    """The ACLs that a role needs. `agents` limits an executor or a caller to those agents."""
     own = agents if role in ("executor", "caller") else ()
 
     def on(resource: Literal["topic", "group"], name: str, *operations: Operation) -> Iterator[Acl]:

@@ -28,7 +28,7 @@ def _connection(settings: Settings) -> dict[str, Any]:
 
 @contextlib.asynccontextmanager
 async def producer(settings: Settings) -> AsyncIterator[AIOKafkaProducer]:
-    """Acknowledged by all replicas, in order, and retried for as long as it takes."""
+    """An idempotent producer: sends keep their order, wait for all replicas, and are retried."""
     client = AIOKafkaProducer(
         **_connection(settings), enable_idempotence=True, max_batch_size=256 * 1024
     )
@@ -41,7 +41,7 @@ async def producer(settings: Settings) -> AsyncIterator[AIOKafkaProducer]:
 
 @contextlib.asynccontextmanager
 async def consumer(settings: Settings, group: str | None = None) -> AsyncIterator[AIOKafkaConsumer]:
-    """Starts from the earliest record, and commits nothing by itself."""
+    """A consumer that starts from the earliest record, and commits nothing by itself."""
     client = AIOKafkaConsumer(
         **_connection(settings),
         group_id=group and settings.prefix + group,
@@ -86,11 +86,11 @@ async def _start(client: Any, settings: Settings) -> None:
     try:
         await client.start()
     except KafkaConnectionError:
-        raise KafkaConnectionError(await _why_not(settings)) from None
+        raise KafkaConnectionError(await _diagnose(settings)) from None
 
 
-async def _why_not(settings: Settings) -> str:
-    """aiokafka gives one error for an outage, a wrong password and a wrong certificate."""
+async def _diagnose(settings: Settings) -> str:
+    """Why connecting fails. aiokafka has one error for an outage, a password and a certificate."""
     host, port, _ = collect_hosts(settings.kafka, randomize=False)[0]
     options = security.options(settings)
     attempt = f"no connection to {host}:{port} by {options['security_protocol']}"
@@ -107,10 +107,10 @@ async def _why_not(settings: Settings) -> str:
 
 
 async def _stop(stopping: Coroutine[Any, Any, None]) -> None:
-    """A client stops by flushing, which never ends while the broker is away.
+    """Stop a client within a time limit, since its flush never ends while the broker is down.
 
     A consumer that is stopped between two tries of a fetch raises CancelledError. In a task of its
-    own, that cannot pass for the caller's cancellation, and end the caller without a word.
+    own, that cannot pass for the caller's cancellation, and end the caller in silence.
     """
     task = asyncio.create_task(stopping)
     try:

@@ -55,9 +55,9 @@ class Message(NamedTuple):
 
 
 def encode(event: Event, *, shallow: bool = False) -> Message:
-    """Raises EventError for an event that its readers would refuse for its size or depth.
+    """The event as a message. Raises EventError if readers would refuse its size or depth.
 
-    With `shallow` the caller vouches for the depth, which costs more to check than to encode.
+    `shallow` skips the check of depth, which costs more than encoding does.
     """
     event_type = _BY_STRUCT[type(event)]
     value = _encode(event)

@@ -24,7 +24,7 @@ _TOPICS = {AgentRecord: AGENTS, Serving: VERSIONS, Spending: SPENDING}
 _SILENCE_SECONDS = 5
 
 State = Literal["connecting", "reading", "following", "lost"]
-"""The first two come only once. After a loss it is `lost` until it has read the topic again."""
+"""A follower's state. The first two occur once; `lost` lasts until the topic is read again."""
 
 
 def highest(known: Mapping[str, R], records: Iterable[R]) -> dict[str, R]:
@@ -37,7 +37,7 @@ def highest(known: Mapping[str, R], records: Iterable[R]) -> dict[str, R]:
 
 
 def reconcile(known: Mapping[str, R], topic: Iterable[R]) -> dict[str, R]:
-    """What is known, corrected by a complete reading of the topic.
+    """What is known, corrected by all the topic's records.
 
     The topic says which ledger is current, so records of any other generation are forgotten.
     Within a generation, what is known still beats a stale record.
@@ -90,7 +90,7 @@ class Follower(Generic[R]):
         history: list[R] = []
         while any([await consumer.position(partition) < ends[partition] for partition in ends]):
             history += await self._poll(consumer)
-            history = _decisive(history)
+            history = _compacted(history)
         self._receive(history, True)
         self._waits, self.state = delays(), "following"
         while True:
@@ -131,7 +131,7 @@ class Follower(Generic[R]):
         return found
 
 
-def _decisive(history: list[R]) -> list[R]:
+def _compacted(history: list[R]) -> list[R]:
     """For each key its highest record, then its last one, which is what compaction keeps."""
     last: dict[str, R] = {record.key: record for record in history}
     best: dict[str, R] = highest({}, history)

@@ -42,7 +42,7 @@ async def positions(
 async def first_unread(
     settings: Settings, group: str, topics: Collection[str]
 ) -> dict[TopicPartition, Unread]:
-    """For each partition in which the group has work waiting. Topics are named without a prefix.
+    """The first uncommitted record of each partition that has one. Topics have no prefix.
 
     Raises GroupAuthorizationFailedError if these credentials may not know.
     """
@@ -95,7 +95,7 @@ async def members(settings: Settings, group: str) -> int | None:
 
 
 async def commit(settings: Settings, group: str, offsets: Mapping[TopicPartition, int]) -> None:
-    """Kafka refuses this while the group has members."""
+    """Set the group's offsets. Kafka refuses this while the group has members."""
     async with clients.consumer(settings, group) as consumer:
         consumer.assign(list(offsets))
         await consumer.commit(dict(offsets))

@@ -22,7 +22,7 @@ TOO_LARGE = MessageSizeTooLargeError, RecordListTooLargeError
 
 
 class Publisher:
-    """Records with one key reach Kafka in the order in which they are given.
+    """Publishes events. Those with one key reach Kafka in the order in which they are given.
 
     A send that fails does not affect the next.
     """
@@ -77,7 +77,7 @@ class Publisher:
 
 
 async def all_acknowledged(sends: Iterable[Awaitable[object]]) -> None:
-    """Waits for all, so that none is under way at a retry. Raises the first one's error.
+    """Wait for every send, so that none is in flight at a retry, then raise the first error.
 
     A refusal for size comes first, since it makes the batches behind it fail too.
     """
@@ -88,7 +88,7 @@ async def all_acknowledged(sends: Iterable[Awaitable[object]]) -> None:
 
 @contextlib.asynccontextmanager
 async def open_publisher(settings: Settings, role: str) -> AsyncIterator[Publisher]:
-    """Raises KafkaConnectionError if Kafka cannot be reached."""
+    """A connected publisher. Raises KafkaConnectionError if Kafka cannot be reached."""
     async with contextlib.aclosing(Publisher(settings, role)) as publisher:
         await publisher.send([])
         yield publisher

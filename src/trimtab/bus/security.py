@@ -1,4 +1,4 @@
-"""How a client proves who it is, and checks who the broker is."""
+"""TLS and SASL for Kafka clients."""
 
 import ssl
 from typing import Any
@@ -33,7 +33,7 @@ def uses_tls(settings: Settings) -> bool:
 
 
 def tls_context(settings: Settings) -> ssl.SSLContext | None:
-    """It always verifies the broker's certificate and name."""
+    """The TLS context, if TLS is on. It always verifies the broker's certificate and name."""
     if not uses_tls(settings):
         return None
     try:

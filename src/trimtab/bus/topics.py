@@ -120,7 +120,7 @@ def problems(
 
 
 async def _configs(admin: AIOKafkaAdminClient, names: Iterable[str]) -> dict[str, dict[str, str]]:
-    """A topic whose settings may not be read has none."""
+    """Each topic's configuration, which is empty where ACLs forbid reading it."""
     resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name in names]
     return {
         resource["resource_name"]: {

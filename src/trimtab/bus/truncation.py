@@ -1,4 +1,4 @@
-"""Takes whatever an agent records and makes it fit an event. Nothing here raises."""
+"""Encodes and truncates whatever an agent records, to fit an event. Nothing here raises."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ _BACKSLASH = ord("\\")
 
 
 def _stand_in(value: Any) -> Any:
-    """For a type that JSON lacks: a Pydantic model's fields, a mapping's items, or its text."""
+    """A value that JSON lacks, as a Pydantic model's fields, a mapping's items, or its text."""
     try:
         if hasattr(value, "model_dump"):
             return value.model_dump(mode="json")
@@ -41,8 +41,8 @@ def _as_text(value: object) -> str:
 _encode = msgspec.json.Encoder(enc_hook=_stand_in).encode
 
 
-class Cutter:
-    """Copies the fields of one event, and remembers which of them it had to cut."""
+class Truncator:
+    """Copies one event's fields within their limits. `cut` names those that were truncated."""
 
     __slots__ = ("cut",)
 
@@ -81,7 +81,7 @@ def to_json(value: Any) -> bytes:
 
 
 def key(value: object) -> str:
-    """An id, unit or label of any length and type. Different values stay different."""
+    """Any value as an id, unit or label of bounded length. Different texts stay different."""
     text = value if type(value) is str else _as_text(value)
     if len(text) <= limits.ID_LENGTH and text.isprintable():
         return text

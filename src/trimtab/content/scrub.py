@@ -25,5 +25,5 @@ def scrub(value: Any) -> Any:
 
 
 def decode_loosely(text: bytes) -> Any:
-    """Takes what other languages' encoders emit: lone surrogates, NaN, bad UTF-8. It is slow."""
+    """Decode JSON that has lone surrogates, NaN or bad UTF-8, replacing them. It is slow."""
     return scrub(json.loads(text.decode("utf-8-sig", "replace"), parse_constant=lambda _: None))

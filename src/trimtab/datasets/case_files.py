@@ -19,7 +19,7 @@ SUFFIXES = ".jsonl", ".csv"
 
 
 def write_cases(path: Path, cases: Sequence[Case]) -> None:
-    """As CSV if the name ends so, else as JSON Lines. Their ids are written as they are."""
+    """Write cases with their ids: as CSV if the name ends in `.csv`, else as JSON Lines."""
 
     def reads_back(written: Path) -> bool:
         with suppress(DataError):
@@ -49,7 +49,7 @@ def _csv(cases: Sequence[Case]) -> bytes:
 
 
 def _column(name: str, values: list[Any]) -> list[str]:
-    """JSON keeps types and outer spaces, and a spreadsheet takes none of it for a formula."""
+    """A header and its cells: plain text, or JSON where a type, a space or a formula needs it."""
     if all(value is None or _is_plain(value) for value in values):
         return [name, *(value or "" for value in values)]
     return [f"{name}_json", *map(_json, values)]

@@ -56,7 +56,7 @@ def read_cases(path: Path | str) -> list[Case]:
 
 
 def _name(table: Table, name: str) -> str:
-    """The name with `_json`, if only that column is there."""
+    """The column to read: `name`, or `name_json` if the file has only that."""
     found = [n for n in (name, f"{name}_json") if table.find(n, advice=_ADVICE) is not None]
     return found[0] if found else name
 

@@ -6,7 +6,7 @@ _SEPARATORS = re.compile(r"[\s_\-\ufeff\u200b]+")
 
 
 def key(name: str) -> str:
-    """What is left of a name when case, spaces, hyphens and underscores do not count."""
+    """A column's name in lower case, without spaces, hyphens and underscores."""
     return _SEPARATORS.sub("", name).casefold()
 
 

@@ -29,7 +29,7 @@ class _Header(NamedTuple):
 
 
 class CsvRows:
-    """A file whose header is the row, near the top, with the most of the `known` names."""
+    """A CSV file's rows. Its header is the row, near the top, with the most `known` names."""
 
     def __init__(self, path: Path, text: str, known: Set[str]) -> None:
         # The module's limit is global, and too low for a long document in one cell.
@@ -91,7 +91,7 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _find_header(head: str, known: Set[str]) -> _Header:
-    """The separator is the one that gives the best header. `csv.Sniffer` fails below a title."""
+    """The best header that any separator gives. `csv.Sniffer` fails on a file with a title."""
     declared = _SEPARATOR_LINE.match(head)
     separators = declared[1] if declared else _SEPARATORS
     candidates = [row for each in separators for row in _candidates(head, each, known)]

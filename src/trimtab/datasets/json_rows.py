@@ -16,7 +16,7 @@ _USUAL_WRAPPERS = ("data", "rows", "records", "items", "cases", "examples")
 
 
 class JsonRows:
-    """Objects one after another, in an array, or in the one such array of a wrapping object."""
+    """A JSON file's rows: objects in sequence, in an array, or in a wrapping object's array."""
 
     def __init__(self, path: Path, text: str, known: Set[str]) -> None:
         rows = list(_Scanner(path, text).rows())

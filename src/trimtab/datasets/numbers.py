@@ -35,16 +35,16 @@ class NumberColumn:
         """The number that `text` spells, or None if it spells none."""
         if _PLAIN.fullmatch(text):
             return float(text.replace(",", "."))
-        readings = _readings(text)
-        if len(set(readings.values())) < 2:
-            return next(iter(readings.values()), None)
+        meanings = _meanings(text)
+        if len(set(meanings.values())) < 2:
+            return next(iter(meanings.values()), None)
         if self._decimal_mark:
-            return readings[self._decimal_mark]
+            return meanings[self._decimal_mark]
         # Commas for decimals go with semicolons for separators.
         usual = "," if self._table.uses_semicolons else "."
         if usual in text:
-            return readings[usual]
-        low, high = sorted(readings.values())
+            return meanings[usual]
+        low, high = sorted(meanings.values())
         raise self._table.error(
             line,
             f"{quoted(text)} could mean {low:g} or {high:g}. "
@@ -57,13 +57,13 @@ class NumberColumn:
         marks: set[str] = set()
         for _, (value,) in self._table.select(self._column):
             if isinstance(value, str):
-                readings = _readings(value.rstrip("% "))
-                if len(readings) == 1:
-                    marks.update(readings)
+                meanings = _meanings(value.rstrip("% "))
+                if len(meanings) == 1:
+                    marks.update(meanings)
         return marks.pop() if len(marks) == 1 else None
 
 
-def _readings(text: str) -> dict[str, float]:
+def _meanings(text: str) -> dict[str, float]:
     """What `text` means under each decimal mark with which it is a number."""
     text = text.replace("\u2212", "-")
     return {

@@ -1,4 +1,4 @@
-"""What two versions made of a set of cases, from a file."""
+"""Reads the outputs of two versions on a set of cases from a file."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Drives one agent's loop for a demo, by what any team and any approver can do."""
+"""Drives one agent's loop for a demo, with the tasks, feedback and commands that users have."""
 
 import asyncio
 import contextlib
@@ -35,7 +35,7 @@ from trimtab.settings import Settings
 T = TypeVar("T")
 
 _STALL_SECONDS = 7200
-_LOOK_SECONDS = 1.5
+_SETTLE_SECONDS = 1.5
 _WATCHED = (Phase.WATCH,)
 _UNDECIDED = Phase.EVALUATING, Phase.WAITING
 
@@ -44,7 +44,7 @@ _UNDECIDED = Phase.EVALUATING, Phase.WAITING
 async def open_driver(
     settings: Settings, name: str, strategy: str, display: Display
 ) -> AsyncIterator["Driver"]:
-    """For an agent of this name, or of the next free one on a stack that was kept."""
+    """A driver for an agent of this name, or of the next free name on a stack that was kept."""
     async with (
         open_ledger(settings) as engine,
         open_publisher(settings, "demo") as publisher,
@@ -58,7 +58,7 @@ async def open_driver(
 
 
 class Driver:
-    """Every wait also displays the decisions and scores that have come in.
+    """Sends a demo's traffic and commands, and displays decisions and scores while it waits.
 
     `planned` is how many runs the demo expects to make: live ones, or with `counts_dry_runs` all.
     """
@@ -107,9 +107,9 @@ class Driver:
         """Stream a round, ask for a lesson, and wait for the verdict on what it proposes."""
         before = await windows.last_lesson(self.connection, self.key)
         await self.stream(tickets)
-        await self.let_the_gate_look()
+        await self.wait_for_watch()
         if before and before.proposal and await self._still_queued(before.proposal):
-            return  # The learner pauses until that proposal's turn has come.
+            return  # The learner pauses while that proposal is queued.
         # Drift may have woken the learner already, with nothing left for another lesson.
         if await windows.last_lesson(self.connection, self.key) == before:
             await self.command(commands.Learn)
@@ -125,9 +125,9 @@ class Driver:
             reason = "The demo has no approver, and the gate did not pass it."
             await self.command(commands.Reject, proposal=proposal.id, reason=reason)
 
-    async def let_the_gate_look(self) -> None:
-        """A watch counts a run once it has settled, and ends once late runs have had their time."""
-        await asyncio.sleep(_LOOK_SECONDS)
+    async def wait_for_watch(self) -> None:
+        """Let the watch count the latest runs, and wait for it to end if it has enough."""
+        await asyncio.sleep(_SETTLE_SECONDS)
 
         async def none_is_ending() -> bool:
             found = await proposals.proposals(self.connection, lineage=self.key, phases=_WATCHED)
@@ -153,7 +153,7 @@ class Driver:
         return proposal
 
     async def accuracies(self, holdout: Sequence[Labelled]) -> tuple[float, float]:
-        """Of the first version and the active one, run dry through the executor."""
+        """The holdout accuracy of the first version and of the active one, from dry runs."""
         cases = [Case(id=str(n), input=r.text, expected=r.label) for n, r in enumerate(holdout)]
         [decision] = await self.command(
             commands.Evaluate,

@@ -22,7 +22,7 @@ class Progress(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True, kw_only=True):
-    """The accuracies are on the holdout. Only what the gate did by itself is counted."""
+    """A demo's result: holdout accuracies, and what the gate promoted or rolled back unaided."""
 
     agent: str
     baseline_accuracy: float

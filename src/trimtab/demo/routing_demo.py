@@ -77,7 +77,7 @@ async def _drill(driver: Driver, split: Split, display: Display) -> None:
     again = (t._replace(unit=f"again-{n}") for n, t in enumerate(itertools.cycle(split.stream)))
     for _ in range(_DRILL_RUNS // _DRILL_BATCH):
         await driver.stream(list(itertools.islice(again, _DRILL_BATCH)))
-        await driver.let_the_gate_look()
+        await driver.wait_for_watch()
         if (await driver.active()).number == good.number:
             return
     display.say("The watch found no proof of harm on this data, so the demo rolls back by hand")

@@ -44,7 +44,7 @@ class Split:
         return list(compress(self.stream, drawn)), list(compress(self.stream, map(not_, drawn)))
 
     def among(self, queues: int, seed: int) -> "Split":
-        """With only so many queues, drawn at random, and the holdout shuffled."""
+        """This split with only so many queues, drawn at random, and the holdout shuffled."""
         chance = random.Random(seed)
         drawn = chance.sample(self.queues, min(queues, len(self.queues)))
         holdout = [row for row in self.holdout if row.label in drawn]
@@ -67,7 +67,7 @@ class Split:
 def load(
     data: Path | None, holdout: Path | None, *, seed: int, text: str | None, label: str | None
 ) -> Split:
-    """With no holdout file, a fifth of the data is set aside."""
+    """Read and shuffle the tickets. With no holdout file, a fifth of them is set aside."""
     rows = read_labelled(data, text=text, label=label) if data else read_labelled(_SAMPLE)
     if len(rows) < _FEWEST_TICKETS or len({row.label for row in rows}) < 2:
         raise DataError(f"{data}: the demo needs {_FEWEST_TICKETS} rows or more, and two labels.")

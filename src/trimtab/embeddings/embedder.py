@@ -16,7 +16,7 @@ _MAX_CHARACTERS = 4_096
 
 
 class Embedder:
-    """all-MiniLM-L6-v2 from Hugging Face, or a copy of it in `folder`. Safe to share by threads.
+    """Embeds texts with all-MiniLM-L6-v2, from Hugging Face or `folder`. It is thread-safe.
 
     Making one blocks while the model loads, and raises `EmbeddingError` if it cannot. The vectors
     of the last `cache_size` texts are kept, at 1.5 kB each.

@@ -20,7 +20,7 @@ Hours = Mapping[int, tuple[int, float]]
 _DAILY_REACHES = (0, 1, 2, 4)
 _WEEKLY_REACHES = (0, 2, 6, 16)
 _PENALTY = 2.5
-"""For each degree of freedom. Cp has 2, which finds a cycle in noise too often."""
+"""The cost of each degree of freedom. Cp has 2, which finds a cycle in noise too often."""
 
 
 class _Fit(NamedTuple):
@@ -43,7 +43,7 @@ def merged(first: Hours, second: Hours) -> dict[int, tuple[int, float]]:
 
 
 def shifted(hours: Hours, by: float) -> dict[int, tuple[int, float]]:
-    """With `by` added to every score."""
+    """The hours with `by` added to every score."""
     return {hour: (count, total + count * by) for hour, (count, total) in hours.items()}
 
 
@@ -53,12 +53,12 @@ def fit(hours: Hours, level: float, variance: float, *, weekly: bool) -> list[fl
     counts = [count for count, _ in cells]
     excess = [total - count * level for count, total in cells]
     by_hour = [sum(counts[h::DAY]) for h in range(DAY)], [sum(excess[h::DAY]) for h in range(DAY)]
-    day = _Circle(*by_hour, variance)
+    day = _CyclicSums(*by_hour, variance)
     daily = min(day.none(), *map(day.moving_average, _DAILY_REACHES)).terms * (WEEK // DAY)
     if not weekly:
         return daily
     rest = [total - n * term for total, n, term in zip(excess, counts, daily, strict=True)]
-    week = _Circle(counts, rest, variance)
+    week = _CyclicSums(counts, rest, variance)
     best = min(week.none(), week.whole_days(), *map(week.moving_average, _WEEKLY_REACHES))
     return [of_day + of_week for of_day, of_week in zip(daily, best.terms, strict=True)]
 
@@ -87,7 +87,7 @@ def step_over_wave(before: Hours, after: Hours, ridge: float) -> float:
     return float(step - 2 * fitted / (spread**2 - abs(skew) ** 2))
 
 
-class _Circle:
+class _CyclicSums:
     """Counts and sums round a cycle, for fitting each place by the mean of an arc that holds it."""
 
     def __init__(self, counts: Sequence[int], totals: Sequence[float], variance: float) -> None:

@@ -34,7 +34,7 @@ class Sums(msgspec.Struct, frozen=True):
         )
 
     def crediting(self, change: float) -> "Sums":
-        """With this much more given for each run."""
+        """The sums with `change` added to `given` for each run."""
         return msgspec.structs.replace(self, given=self.given + self.count * change)
 
     @property

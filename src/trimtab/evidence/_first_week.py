@@ -19,7 +19,7 @@ _STEP_MARGIN = 5
 
 
 def applies(detector: Detector, at: datetime) -> bool:
-    """No cycle shows within an hour, so a fall in the first is judged as in any later week."""
+    """Whether the series is in its first week, but past its first hour, when no cycle shows."""
     started, known_at = detector.started, detector.cycle_known_at
     if started is None or known_at is None:
         return False

@@ -1,4 +1,4 @@
-"""What one verifier's track proves, suggests and leaves open, at one look."""
+"""Interim analysis of a live experiment: what one verifier's track proves so far."""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -7,7 +7,7 @@ from trimtab.evidence.measure import Measure
 
 
 class Scale:
-    """From 0 to 1 by default. A score past an end is capped if that end was given, else refused."""
+    """A range, by default 0 to 1. A score past a given end is capped; past a default, refused."""
 
     def __init__(
         self, better: Literal["higher", "lower"], low: float | None, high: float | None

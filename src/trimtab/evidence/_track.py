@@ -1,4 +1,4 @@
-"""What a live experiment keeps about one verifier."""
+"""The running sums and bets that a live experiment stores for one verifier."""
 
 import math
 from copy import copy
@@ -11,7 +11,7 @@ from trimtab.evidence.measure import Measure
 from trimtab.schemas.fields import Arm
 
 _FEWEST_VALUES = 20
-"""Before this many, there is no telling what is typical."""
+"""The values needed before a typical one is estimated."""
 
 
 class Window(msgspec.Struct):
@@ -85,9 +85,9 @@ class ArmSums(msgspec.Struct):
 
 
 class Gaps(msgspec.Struct):
-    """Bets on who is scored, and on the scores with every gap read as the worst and as the best.
+    """Bets on who is scored, and on the scores with every gap filled by the worst and the best.
 
-    An arm that hides scores can fool one of the two readings, but not both.
+    An arm that hides scores can fool one of the two fillings, but not both.
     """
 
     coverage: ArmBet
@@ -108,7 +108,7 @@ class Track(msgspec.Struct):
     window: Window = msgspec.field(default_factory=Window)
     scores: ArmBet = msgspec.field(default_factory=ArmBet)
     gaps: Gaps | None = None
-    """None until the first gap or allowance: up to then, both readings are the bet on `scores`."""
+    """None until the first gap or allowance: up to then, both fillings are the bet on `scores`."""
     shortfall: ArmBet = msgspec.field(default_factory=ArmBet)
     """The bet on the objective's scores, with the candidate charged a gain worth having."""
     extremes: Extremes = msgspec.field(default_factory=Extremes)
@@ -153,9 +153,9 @@ class Track(msgspec.Struct):
         return self.gaps.coverage.log_e_either() if self.gaps else 0.0
 
     def log_e_despite_gaps(self, direction: int) -> float:
-        """Log evidence of a gain (1) or a loss (-1) that holds on both readings of the gaps."""
-        readings = (self.gaps.as_worst, self.gaps.as_best) if self.gaps else (self.scores,)
-        return min(reading.log_e(direction) for reading in readings)
+        """Log evidence of a gain (1) or a loss (-1) that holds however the gaps are filled."""
+        bets = (self.gaps.as_worst, self.gaps.as_best) if self.gaps else (self.scores,)
+        return min(bet.log_e(direction) for bet in bets)
 
     def difference(self, measure: Measure) -> tuple[float, float] | None:
         """Candidate minus control, and its standard error, once both arms have a score."""

@@ -1,4 +1,4 @@
-"""From what a test found on each verifier to flags, a verdict and its reason.
+"""Turns what a test found on each verifier into flags, a verdict and its reason.
 
 Offline and live tests differ in how they prove things, and share these rules.
 """

@@ -16,7 +16,7 @@ from trimtab.schemas.evidence import Cause
 _SMALLEST_SHARE = 0.25
 _STANDARD_ERRORS = 2.5
 _TAKEOVER = 0.5
-"""A value whose part of the traffic grew by this much needs no other runs to stand out from."""
+"""A value whose part of the traffic grew by this much needs no comparison with other runs."""
 _FEWEST_RUNS = 20
 
 
@@ -97,6 +97,6 @@ def _share_of_fall(measure: Measure, part: Slice, whole: Slice) -> float:
 
 
 def _variance(measure: Measure, mean: float) -> float:
-    """A guess from the mean alone: that of pass/fail, or an exponential's far below a cap."""
+    """A variance guessed from the mean: that of pass/fail, or an exponential's far below a cap."""
     above, below = max(0.0, mean - measure.low), max(0.0, measure.high - mean)
     return above * (above if below > 20 * above else below)

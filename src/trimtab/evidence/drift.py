@@ -157,7 +157,7 @@ def _start_hour(detector: Detector, at: datetime) -> Detector:
 
 
 def _fit(detector: Detector, age: timedelta) -> list[float]:
-    """Until a cycle has been round once, its term would only echo the last few hours."""
+    """The cycle's term for each hour of the week. It is 0 until a whole day has been seen."""
     baseline = detector.baseline
     if age < _DAY or baseline.count < WARM_UP:
         return [0.0] * _cycle.WEEK

@@ -74,7 +74,7 @@ class _Column:
     def gains_despite_gaps(self) -> list[list[float]]:
         """The gains with each lone gap filled by the lowest score seen, then by the highest.
 
-        A version that hides scores can fool one of these readings, but not both.
+        A version that hides scores can fool one of these fillings, but not both.
         """
         scored = [(a, b) for a, b in self.scores if a is not None or b is not None]
         if len(scored) == len(self.complete):
@@ -87,7 +87,7 @@ class _Column:
         ]
 
     def p_despite_gaps(self, direction: int) -> float:
-        """The p-value of a gain (1) or a loss (-1) that holds on both readings of the gaps."""
+        """The p-value of a gain (1) or a loss (-1) that holds however the gaps are filled."""
         return max(
             _signflip.p_value(direction * gain for gain in gains)
             for gains in self.gains_despite_gaps()

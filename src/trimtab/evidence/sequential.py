@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from trimtab.evidence import _limits, _look, budget
+from trimtab.evidence import _caveats, _look, budget
 from trimtab.evidence._betting import Wealth, imbalance, proves
 from trimtab.evidence._track import Track
 from trimtab.evidence._verdict import check_alpha, conclude, means
@@ -90,10 +90,10 @@ def judge(
             suspicions = [flag for look in looks.values() if (flag := _look.suspicion(look))]
             flags += tuple(suspicions)
             reason = " ".join(
-                [reason, *(f.message for f in suspicions), _limits.of_watch(findings)]
+                [reason, *(f.message for f in suspicions), _caveats.of_watch(findings)]
             )
     elif verdict == "promote":
-        reason = " ".join([reason, *_limits.of_promotion(findings)])
+        reason = " ".join([reason, *_caveats.of_promotion(findings)])
     elif (
         verdict == "hold"
         and not _compromised(flags)

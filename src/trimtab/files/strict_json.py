@@ -25,7 +25,7 @@ def parse_json(text: str) -> object:
 
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """An `object_pairs_hook`. Left to itself, a parser keeps the last value in silence."""
+    """An `object_pairs_hook` that refuses a repeated key, where a parser would keep the last."""
     members = dict(pairs)
     if len(members) < len(pairs):
         [(name, _)] = Counter(name for name, _ in pairs).most_common(1)

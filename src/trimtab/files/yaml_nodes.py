@@ -72,7 +72,7 @@ def events(text: str) -> Iterator[yaml.Event]:
 
 
 def _json_as_yaml(text: str, respell: Callable[[re.Match[str]], str]) -> str:
-    """JSON is YAML, but for its tabs, its escapes of emoji and a few raw characters."""
+    """JSON text as valid YAML: its tabs, surrogate pairs and a few raw characters respelled."""
     try:
         json.loads(text)
     except (ValueError, RecursionError):

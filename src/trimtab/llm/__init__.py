@@ -1,9 +1,9 @@
 """Language models, on any provider: every call is redacted, budgeted, counted and paid for once.
 
-A service makes one `Models`, and takes a `Model` from it for each occasion:
+A service makes one `Models`, and takes a `Model` from it for each piece of work:
 
-    models = Models(Providers(settings), LedgerAccount(engine, tables.learner.models))
-    model = models.model(definition, purpose="naming", occasion=lesson_id)
+    models = Models(Providers(settings), LedgerAccount(engine, tables.LEARNER))
+    model = models.model(definition, purpose="naming", trigger=lesson_id)
     name = await model.ask_for(Name, as_data(steps, definition), system="Name this procedure.")
 
 A learner is given one, as `Lesson.model`.

@@ -16,21 +16,25 @@ _KEPT_IN_MEMORY = 1000
 
 
 @dataclass(frozen=True)
-class Hold:
+class Reservation:
     """The most that a call could cost, set aside while it is under way."""
 
     agent: str
     day: date
     tokens: int
 
+    @property
+    def key(self) -> tuple[str, date]:
+        return self.agent, self.day
+
 
 class Account(Protocol):
-    async def reserve(self, hold: Hold, limit: int) -> bool:
-        """Count the hold as spent, unless that would pass the day's limit."""
+    async def reserve(self, reservation: Reservation, limit: int) -> bool:
+        """Count the reservation as spent, unless that would pass the day's limit."""
         ...
 
-    async def settle(self, hold: Hold, tokens: int) -> None:
-        """Replace the hold by what the call did cost."""
+    async def settle(self, reservation: Reservation, tokens: int) -> None:
+        """Replace the reservation by what the call did cost."""
         ...
 
     async def recall(self, key: str) -> str | None: ...
@@ -42,26 +46,26 @@ class Account(Protocol):
 
 @dataclass(frozen=True)
 class LedgerAccount:
-    """Holds across replicas and restarts. It writes one service's tables, and reads everyone's.
+    """An account shared by replicas. It writes one service's tables, and reads everyone's.
 
-    A hold that a crash leaves unsettled stays counted: the call was probably charged for.
+    A reservation that a crash leaves unsettled stays counted: the call was probably charged for.
     """
 
     engine: AsyncEngine
     tables: ModelTables
 
-    async def reserve(self, hold: Hold, limit: int) -> bool:
+    async def reserve(self, reservation: Reservation, limit: int) -> bool:
         async with self.engine.begin() as connection:
-            await lock(connection, f"spending/{hold.agent}")
-            spent = await spending.totals(connection, [hold.agent], hold.day)
-            if spent[hold.agent] + hold.tokens > limit:
+            await lock(connection, f"spending/{reservation.agent}")
+            spent = await spending.totals(connection, [reservation.agent], reservation.day)
+            if spent[reservation.agent] + reservation.tokens > limit:
                 return False
-            await spending.add(connection, self.tables, {(hold.agent, hold.day): hold.tokens})
+            await spending.add(connection, self.tables, {reservation.key: reservation.tokens})
         return True
 
-    async def settle(self, hold: Hold, tokens: int) -> None:
+    async def settle(self, reservation: Reservation, tokens: int) -> None:
         async with self.engine.begin() as connection:
-            change = {(hold.agent, hold.day): tokens - hold.tokens}
+            change = {reservation.key: tokens - reservation.tokens}
             await spending.add(connection, self.tables, change)
 
     async def recall(self, key: str) -> str | None:
@@ -74,26 +78,26 @@ class LedgerAccount:
 
 
 class MemoryAccount:
-    """For a process with no ledger. `reported` gives what others know of an agent's day."""
+    """An account for a process with no ledger. `reported` gives an agent's total for a day."""
 
     def __init__(self, reported: Callable[[str, date], int] = lambda agent, day: 0) -> None:
         self._reported = reported
         self._spent = Counter[tuple[str, date]]()
-        self._held = Counter[tuple[str, date]]()
+        self._reserved = Counter[tuple[str, date]]()
         self._kept = OrderedDict[str, str]()
 
-    async def reserve(self, hold: Hold, limit: int) -> bool:
-        key = hold.agent, hold.day
+    async def reserve(self, reservation: Reservation, limit: int) -> bool:
+        key = reservation.key
         # The report trails this process's own calls, and includes them once it catches up.
         self._spent[key] = max(self._spent[key], self._reported(*key))
-        if self._spent[key] + self._held[key] + hold.tokens > limit:
+        if self._spent[key] + self._reserved[key] + reservation.tokens > limit:
             return False
-        self._held[key] += hold.tokens
+        self._reserved[key] += reservation.tokens
         return True
 
-    async def settle(self, hold: Hold, tokens: int) -> None:
-        self._held[hold.agent, hold.day] -= hold.tokens
-        self._spent[hold.agent, hold.day] += tokens
+    async def settle(self, reservation: Reservation, tokens: int) -> None:
+        self._reserved[reservation.key] -= reservation.tokens
+        self._spent[reservation.key] += tokens
 
     async def recall(self, key: str) -> str | None:
         return self._kept.get(key)

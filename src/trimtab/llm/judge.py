@@ -26,7 +26,7 @@ Answer with one JSON object: "explanation", a sentence or two, and then "score",
 
 
 class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """All that a judge sees. The prompt is left out, so that no candidate can plead its case."""
+    """All that a judge sees. The prompt is left out, so that a candidate cannot sway it."""
 
     goal: str | None = None
     input: Any = None

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import structs
 
 from trimtab.llm import replies, schemas
-from trimtab.llm.accounts import Account, Hold
+from trimtab.llm.accounts import Account, Reservation
 from trimtab.llm.providers import Providers, Request, UnansweredError
 from trimtab.llm.quotes import estimate_tokens, redacted
 from trimtab.llm.schemas import Format, Schema
@@ -66,7 +66,7 @@ class Models:
 
 
 class MeteredModel:
-    """The `Model` of one occasion of one agent."""
+    """An agent's `Model` for one piece of work. A repeated call gets the stored reply."""
 
     def __init__(
         self,
@@ -82,7 +82,7 @@ class MeteredModel:
         self._definition = definition
         self._agent = definition.agent
         self._purpose = purpose
-        self._occasion = trigger
+        self._trigger = trigger
         self._provider = provider
         self._name = name
         use, serving = definition.model_use, purpose == SERVING
@@ -140,9 +140,9 @@ class MeteredModel:
             max_tokens=max_tokens,
             schema=form.sent if form else None,
         )
-        reply = await self._recall_or_buy(request, attempt=1)
+        reply = await self._stored_or_new(request, attempt=1)
         if reply.stop_reason == replies.SCHEMA_NOT_ENFORCED:
-            first, reply = reply.usage, await self._recall_or_buy(request, attempt=2)
+            first, reply = reply.usage, await self._stored_or_new(request, attempt=2)
             both = Usage(
                 input_tokens=first.input_tokens + reply.usage.input_tokens,
                 output_tokens=first.output_tokens + reply.usage.output_tokens,
@@ -156,25 +156,27 @@ class MeteredModel:
         text = f'Neither the agent file nor the provider "{self._provider}" names a model.'
         raise ModelError("rejected", text)
 
-    async def _recall_or_buy(self, request: Request, attempt: int) -> Reply:
+    async def _stored_or_new(self, request: Request, attempt: int) -> Reply:
         key = self._key([self._provider, request, attempt])
-        stored = await self._models.account.recall(key)
-        reply = msgspec.json.decode(stored, type=Reply) if stored else await self._buy(request, key)
+        if stored := await self._models.account.recall(key):
+            reply = msgspec.json.decode(stored, type=Reply)
+        else:
+            reply = await self._call(request, key)
         self.tokens += reply.tokens
         return reply
 
-    async def _buy(self, request: Request, key: str) -> Reply:
+    async def _call(self, request: Request, key: str) -> Reply:
         account = self._models.account
         most = estimate_tokens(request) + request.max_tokens
-        hold = Hold(self._agent, self._models.today(), most)
-        if not await account.reserve(hold, self._limit):
+        reservation = Reservation(self._agent, self._models.today(), most)
+        if not await account.reserve(reservation, self._limit):
             raise ModelError(
                 "budget",
                 f"A call of up to {most:,} tokens would pass today's limit of {self._limit:,} "
                 f"for {self._agent}. Raise {self._definition.model_key}.daily_tokens, "
                 "or wait for 00:00 UTC.",
             )
-        cost = hold.tokens  # Stands if the call is cut short, since it may be charged for.
+        cost = reservation.tokens  # Stands if the call is cut short, since it may be charged for.
         try:
             reply = await self._models.providers.send(self._provider, request)
             cost = reply.tokens
@@ -184,11 +186,11 @@ class MeteredModel:
             cost = cost if isinstance(error, UnansweredError) else 0
             raise
         finally:
-            await account.settle(hold, cost)
+            await account.settle(reservation, cost)
         return reply
 
     def _key(self, subject: object) -> str:
-        return digest([self._agent, self._purpose, self._occasion, subject])
+        return digest([self._agent, self._purpose, self._trigger, subject])
 
     def _count_tokens(self, usage: Usage) -> None:
         for counter in (metrics.MODEL_TOKENS, metrics.CLAUDE_TOKENS):

@@ -16,7 +16,7 @@ _WHOLE_INPUT = "input"
 
 
 def variables(definition: Definition, given: Any) -> dict[str, Any]:
-    """`{{input}}` in a user's message is the task's whole input, unless that has such a field."""
+    """The value of `{{input}}` in a user's message: the whole input, if it has no such field."""
     has_field = isinstance(given, Mapping) and _WHOLE_INPUT in given
     if given is None or has_field or _WHOLE_INPUT not in _in_user_messages(definition):
         return {}
@@ -33,7 +33,7 @@ async def answer(
 
 
 def _conversation(definition: Definition, prompt: Sequence[Message], given: Any) -> list[Message]:
-    """The task's input is the last message, unless a user's message has it as variables."""
+    """The messages to send: the prompt, then the input unless a user's message includes it."""
     fields = given.keys() if isinstance(given, Mapping) else ()
     placed = not _in_user_messages(definition).isdisjoint([_WHOLE_INPUT, *fields])
     text = "" if placed else _as_text(definition, given)
@@ -47,7 +47,7 @@ def _conversation(definition: Definition, prompt: Sequence[Message], given: Any)
 
 
 def _in_user_messages(definition: Definition) -> set[str]:
-    """By the agent file's prompt, so that every version is given the input in the same way."""
+    """The variables in the agent file's user messages. Every version gets its input by these."""
     assert definition.model_use.prompt
     filed = parse(definition.strategies[definition.model_use.prompt].content)
     return {name for role, t in filed.templates if role == "user" for name in t.variables}

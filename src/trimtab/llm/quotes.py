@@ -12,14 +12,14 @@ _BYTES_PER_TOKEN = 3
 
 
 def estimate_tokens(value: object) -> int:
-    """A guess that errs high on English prose, made with no call to the API."""
+    """A token count that errs high on English prose, made with no call to the API."""
     return len(msgspec.json.encode(value)) // _BYTES_PER_TOKEN + 1
 
 
 def redacted(value: Any, definition: Definition) -> Any:
     """The value as plain JSON, with its text redacted.
 
-    This must come before cutting or encoding, either of which can hide a find's shape. What the
+    This must come before cutting or encoding, either of which can break a pattern's match. What the
     agent file's own prompts hold, such as a support address, is their author's to send.
     """
     own = definition.privacy.patterns

@@ -76,7 +76,7 @@ def _folded(text: str) -> str:
 
 
 def _read(reply: Reply, convert: Callable[[Any], T], problem: str = "it holds no JSON object") -> T:
-    """Two answers that differ are refused: one may be a quotation from what the model was shown."""
+    """The reply's one answer. Two that differ are refused: one may quote the model's input."""
     found: list[T] = []
     for value in _values(reply.text):
         try:

@@ -94,7 +94,7 @@ def _wrapped(schema: Schema) -> Schema:
 
 
 def _enforceable(schema: Any) -> bool:
-    """Hosted APIs need a type for every value and a name for every property."""
+    """Whether hosted APIs can enforce it: every value has a type, and every property a name."""
     if not isinstance(schema, dict) or _UNENFORCED & schema.keys():
         return False
     types = schema.get("type", ())

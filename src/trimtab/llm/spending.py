@@ -29,7 +29,7 @@ async def totals(connection: AsyncConnection, agents: Collection[str], day: date
 async def add(
     connection: AsyncConnection, tables: ModelTables, tokens: Mapping[tuple[str, date], int]
 ) -> None:
-    """Rows are taken in one order, so two transactions cannot deadlock."""
+    """Add tokens by agent and day. Rows are locked in one order, so this cannot deadlock."""
     if rows := [{"agent": a, "day": day, "tokens": tokens[a, day]} for a, day in sorted(tokens)]:
         table = tables.spending
         statement = insert_many(table, rows)

@@ -1,4 +1,4 @@
-"""An agent, as its own code sees it."""
+"""`Agent`, the SDK's entry point: it starts runs and sends feedback."""
 
 import asyncio
 import time
@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from msgspec import structs
 
 from trimtab import agentfile
-from trimtab.bus.truncation import Cutter, key
+from trimtab.bus.truncation import Truncator, key
 from trimtab.content.problems import did_you_mean
 from trimtab.privacy.capture import check_usable
 from trimtab.schemas import runs
@@ -18,12 +18,12 @@ from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import SHARED, is_name
 from trimtab.schemas.limits import PAYLOAD_BYTES
 from trimtab.schemas.tasks import EvaluationTask, Question, trial_run_id
-from trimtab.sdk import _ambient
+from trimtab.sdk import _context
 from trimtab.sdk._connection import connection
 from trimtab.sdk._identity import instance, new_id
 from trimtab.sdk._reloader import Reloader
-from trimtab.sdk._run import Origin, Run
-from trimtab.sdk._skills import Toolbox
+from trimtab.sdk._run import AgentRuntime, Run
+from trimtab.sdk._skills import ToolRegistry
 from trimtab.sdk._snapshot import Choice, UnusableVersionError, VersionSnapshot
 from trimtab.sdk._variables import Provider
 from trimtab.settings import Settings, load_settings
@@ -50,12 +50,12 @@ class Agent:
         self.definition = agent
         self.name = agent.agent
         self._settings = settings or load_settings()
-        link = connection(self._settings)
+        shared = connection(self._settings)
         self._providers: dict[str, Provider] = {}
-        self._origin = Origin(agent, self._providers, link, Toolbox(agent))
-        self._reloader = Reloader(agent, self._settings, link.background)
-        link.report_on(self.name, self._reloader)
-        self._fixed_shelf: VersionSnapshot | None = None
+        self._runtime = AgentRuntime(agent, self._providers, shared, ToolRegistry(agent))
+        self._reloader = Reloader(agent, self._settings, shared.background)
+        shared.report_on(self.name, self._reloader)
+        self._fixed_snapshot: VersionSnapshot | None = None
         self._blank = runs.Run(
             id="",
             agent=self.name,
@@ -87,13 +87,13 @@ class Agent:
 
     def tool(self, function: F, name: str | None = None) -> F:
         """Let skills call a function, sync or async, as the tool of its name in `skills.tools`."""
-        toolbox = self._origin.toolbox
-        toolbox.functions[toolbox.name_of(function, name)] = function
+        registry = self._runtime.registry
+        registry.functions[registry.name_of(function, name)] = function
         return function
 
     def embed_with(self, embed: Embed) -> None:
         """Let `run.skills.find` match by meaning, with a function that gives each text a vector."""
-        self._origin.toolbox.embed_with(embed)
+        self._runtime.registry.embed_with(embed)
 
     def run(
         self,
@@ -116,7 +116,7 @@ class Agent:
         Without a `traceparent`, the run takes that of OpenTelemetry's current span, if any.
         A process's first run waits briefly for the current versions, unless Kafka is down.
         """
-        if not self._fixed_shelf:
+        if not self._fixed_snapshot:
             self._reloader.wait_before_first_run()
         record = structs.replace(
             self._blank,
@@ -132,10 +132,10 @@ class Agent:
             model=_optional_key(model),
             input_ref=input_ref,
             dry_run=bool(dry_run),
-            traceparent=_ambient.traceparent(traceparent),
+            traceparent=_context.traceparent(traceparent),
         )
         choices = self._snapshot.choose(record.tenant, record.unit or record.id)
-        return Run(self._origin, record, choices, context or {})
+        return Run(self._runtime, record, choices, context or {})
 
     def feedback(
         self,
@@ -159,18 +159,18 @@ class Agent:
                 f"got {run_id!r} and {name!r}."
             )
         pairs = subjects.items() if isinstance(subjects, Mapping) else subjects
-        cutter = Cutter()
-        self._origin.send(
+        truncator = Truncator()
+        self._runtime.send(
             runs.Feedback(
                 # Ids rise, so that of two signals within one tick of the clock the later wins.
                 id=f"{time.monotonic_ns():016x}{new_id()[16:]}",
                 agent=self.name,
                 run_id=run_key,
                 name=name,
-                value=cutter.value("value", value, PAYLOAD_BYTES),
+                value=truncator.value("value", value, PAYLOAD_BYTES),
                 at=datetime.now(UTC),
                 author=_optional_key(author),
-                comment=cutter.text("comment", comment, PAYLOAD_BYTES),
+                comment=truncator.text("comment", comment, PAYLOAD_BYTES),
                 subjects=tuple(runs.Subject(kind=key(k), name=key(n)) for k, n in pairs),
             )
         )
@@ -180,13 +180,13 @@ class Agent:
 
         The first run does this briefly by itself. Call it to wait longer, or at another moment.
         """
-        if self._fixed_shelf:
+        if self._fixed_snapshot:
             return True
         return self._reloader.wait(timeout)
 
     def flush(self, timeout: float = 5.0) -> bool:
         """Block until Kafka, not the disk, has all that was sent. Returns False on a time-out."""
-        return self._origin.link.flush(timeout)
+        return self._runtime.sink.flush(timeout)
 
     async def aflush(self, timeout: float = 5.0) -> bool:
         """As `flush`, without blocking the event loop."""
@@ -195,7 +195,7 @@ class Agent:
     @property
     def dropped(self) -> int:
         """How many of this process's events were dropped, as when its buffer was full."""
-        return self._origin.link.dropped
+        return self._runtime.sink.dropped
 
     def close(self) -> None:
         """Stop following versions. Exit flushes by itself, so most programs never call this."""
@@ -204,7 +204,7 @@ class Agent:
 
     @property
     def _snapshot(self) -> VersionSnapshot:
-        return self._fixed_shelf or self._reloader.snapshot
+        return self._fixed_snapshot or self._reloader.snapshot
 
 
 def _optional_key(value: object) -> str | None:
@@ -233,6 +233,6 @@ def start_trial(agent: Agent, task: EvaluationTask, case: Question) -> Run | Non
     try:
         choices[task.strategy] = snapshot.prepare(task.strategy, task.content, tenant=task.tenant)
     except UnusableVersionError as error:
-        Run(agent._origin, record, {}, {}).finish(error=error)
+        Run(agent._runtime, record, {}, {}).finish(error=error)
         return None
-    return Run(agent._origin, record, choices, case.variables)
+    return Run(agent._runtime, record, choices, case.variables)

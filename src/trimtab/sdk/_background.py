@@ -26,7 +26,7 @@ class _Loop(asyncio.SelectorEventLoop):
 
 
 class Background:
-    """Runs endless jobs off the agent's threads. A forked child gets them all afresh."""
+    """Runs long-lived coroutines on the SDK's thread. A forked child restarts them all."""
 
     def __init__(self) -> None:
         self._jobs: dict[Job, Future[None]] = {}
@@ -70,12 +70,12 @@ class Background:
             self.start(job)
 
 
-def _not_ours(record: logging.LogRecord) -> bool:
+def _from_another_thread(record: logging.LogRecord) -> bool:
     return record.threadName != _THREAD_NAME
 
 
 # In an outage aiokafka logs ten errors a second. The SDK says it once, and leaves alone the
 # logs of any Kafka client that the agent has of its own.
 for _name in _KAFKA_LOGGERS:
-    logging.getLogger(f"aiokafka{_name}").addFilter(_not_ours)
-logging.getLogger("asyncio").addFilter(_not_ours)
+    logging.getLogger(f"aiokafka{_name}").addFilter(_from_another_thread)
+logging.getLogger("asyncio").addFilter(_from_another_thread)

@@ -7,8 +7,8 @@ from trimtab.bus.codec import Message
 from trimtab.sdk._spill import Spill
 
 _BATCH_BYTES = 4 * 2**20
-_LOOK_SECONDS = 0.25
-_PATIENCE = 4  # Looks that a message may wait in memory.
+_CHECK_SECONDS = 0.25
+_CHECKS_BEFORE_SPILL = 4
 
 
 class Buffer:
@@ -29,7 +29,7 @@ class Buffer:
         self._front = threading.Lock()  # Guards the spill, and taking from the queue's front.
 
     def put(self, message: Message) -> int:
-        """The number of messages now in memory, or 0 if there was no room."""
+        """Add a message. Returns how many are now in memory, or 0 if there was no room."""
         with self._memory:
             if self._bytes + len(message.value) > self._capacity:
                 return 0
@@ -39,7 +39,7 @@ class Buffer:
             return len(self._messages)
 
     def peek(self) -> tuple[list[Message], int]:
-        """The oldest batch, which stays so until it is released, and how many of it were lost."""
+        """The oldest batch, which stays until `release`, and how many of it damage has lost."""
         with self._front:
             if self._spill:
                 return self._spill.oldest()
@@ -76,8 +76,8 @@ class Buffer:
 
     def keep_spilling(self, stop: threading.Event) -> None:
         """Spill whenever a message has waited too long, or memory is half full. It blocks."""
-        accepted = deque([0] * _PATIENCE, maxlen=_PATIENCE)
-        while not stop.wait(_LOOK_SECONDS):
+        accepted = deque([0] * _CHECKS_BEFORE_SPILL, maxlen=_CHECKS_BEFORE_SPILL)
+        while not stop.wait(_CHECK_SECONDS):
             if self._released < accepted[0] or self._bytes > self._capacity // 2:
                 self.spill()
             accepted.append(self._accepted)
@@ -95,7 +95,7 @@ class Buffer:
         return self._accepted - self._released
 
     def _oldest(self, size: int) -> list[Message]:
-        """As many as fit the size, and at least one if there is any."""
+        """The oldest messages that fit `size` bytes, and at least one if there is any."""
         with self._memory:
             if self._bytes <= size:
                 return list(self._messages)

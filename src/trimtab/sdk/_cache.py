@@ -23,13 +23,13 @@ class Known(Struct, frozen=True):
 
 
 class _File(Known, frozen=True):
-    """Release 0.1.0 wrote no `cluster`."""
+    """The cache file's content. `cluster` is empty in a file from release 0.1.0."""
 
     cluster: str = ""
 
 
 class Cache:
-    """An agent's file for one cluster. No fault of the disk raises.
+    """An agent's cache file for one Kafka cluster. A disk error is logged, never raised.
 
     The first cluster to write takes the plain name, which release 0.1.0 used for all. Each other
     has a file with its digest in the name. A process with no Kafka set reads the newest of them.
@@ -57,7 +57,7 @@ class Cache:
         return Known(file.records, file.history)
 
     def confirmed(self, known: Known, topic: list[Serving]) -> Known:
-        """What still counts of `known`, given a complete reading of the cluster's topic.
+        """`known`, or nothing if the cluster's whole topic shows that it is another cluster's.
 
         A file that names no cluster is this one's if its records came from the same ledger.
         """
@@ -76,7 +76,7 @@ class Cache:
 
 
 def _written_at(path: Path) -> int:
-    """0 for a file that is missing."""
+    """The file's modification time in nanoseconds, or 0 if it is missing."""
     try:
         return path.stat().st_mtime_ns
     except OSError:

@@ -13,8 +13,9 @@ from trimtab.bus.codec import EventError, Message, encode
 from trimtab.schemas.catalog import Event
 from trimtab.sdk._background import Background
 from trimtab.sdk._delivery import Delivery
-from trimtab.sdk._link import Unfinished
-from trimtab.sdk._reporter import Reporter, Server
+from trimtab.sdk._reloader import Reloader
+from trimtab.sdk._reporter import Reporter
+from trimtab.sdk._sink import OpenRun
 from trimtab.settings import Settings
 
 _LONG_RUN_SECONDS = 2.0
@@ -23,11 +24,11 @@ _EXIT_SECONDS = 5.0
 
 
 class Connection:
-    """The `Link` to Kafka. One serves every agent of a process that has the same settings."""
+    """The `EventSink` for Kafka, shared by a process's agents that have the same settings."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._servers: dict[str, Server] = {}
+        self._reloaders: dict[str, Reloader] = {}
         self._reset()
         if hasattr(os, "register_at_fork"):
             # Registered before the background's own hook, so a child's jobs find a clean state.
@@ -44,7 +45,7 @@ class Connection:
     def _reset(self) -> None:
         """A child starts empty: what was buffered before the fork is its parent's to send."""
         self._delivery = Delivery(self._settings)
-        self._young: dict[Unfinished, float] = {}
+        self._open_runs: dict[OpenRun, float] = {}
         self._started_at = datetime.now(UTC)
         self._used = self._exited = False
 
@@ -58,7 +59,7 @@ class Connection:
             delivery.drop("no Kafka is set (run `trimtab up`, or set TRIMTAB_KAFKA)")
             return
         try:
-            waiting = delivery.buffer.put(encode(event, shallow=True))  # A Cutter has cut it.
+            waiting = delivery.buffer.put(encode(event, shallow=True))  # Its values are truncated.
         except EventError as error:
             delivery.drop(str(error))
             return
@@ -72,20 +73,20 @@ class Connection:
     def flush(self, timeout: float) -> bool:
         return self._delivery.buffer.wait_until_released(timeout) and bool(self._settings.kafka)
 
-    def track(self, run: Unfinished) -> None:
-        self._young[run] = time.monotonic()
+    def track(self, run: OpenRun) -> None:
+        self._open_runs[run] = time.monotonic()
 
-    def untrack(self, run: Unfinished) -> None:
-        self._young.pop(run, None)
+    def untrack(self, run: OpenRun) -> None:
+        self._open_runs.pop(run, None)
 
-    def report_on(self, agent: str, server: Server) -> None:
-        """An agent that is made only to send feedback does not displace one that serves."""
-        if server.loaded() or agent not in self._servers:
-            self._servers[agent] = server
+    def report_on(self, agent: str, reloader: Reloader) -> None:
+        """Report the agent's loaded versions. One with no strategies never replaces another."""
+        if reloader.snapshot.loaded or agent not in self._reloaders:
+            self._reloaders[agent] = reloader
 
-    def stop_reporting(self, agent: str, server: Server) -> None:
-        if self._servers.get(agent) is server:
-            self._servers.pop(agent, None)
+    def stop_reporting(self, agent: str, reloader: Reloader) -> None:
+        if self._reloaders.get(agent) is reloader:
+            self._reloaders.pop(agent, None)
 
     def _first_use(self) -> None:
         self._used = True
@@ -98,7 +99,7 @@ class Connection:
             return
         self._exited = True
         if not self._delivery.finish(_EXIT_SECONDS) and self.dropped:
-            # Or else nothing but this process's log would ever tell of the loss.
+            # Leave a last report on disk, so that the services hear of the dropped events.
             reports = dict(self._reports(Reporter(self._settings, self._started_at)))
             self._delivery.spill.leave(list(reports.values()))
         self.background.close(timeout=0.5)
@@ -106,7 +107,7 @@ class Connection:
     async def _report_long_runs(self) -> None:
         while True:
             await asyncio.sleep(_LONG_RUN_SECONDS / 2)
-            for run, started in self._young.copy().items():
+            for run, started in self._open_runs.copy().items():
                 if time.monotonic() - started >= _LONG_RUN_SECONDS:
                     self.untrack(run)
                     run._report_progress()
@@ -120,8 +121,9 @@ class Connection:
 
     def _reports(self, reporter: Reporter) -> Iterator[tuple[str, Message]]:
         lost = self.dropped + self._delivery.lost_in_orphans
-        for agent, server in self._servers.copy().items():
-            if report := reporter.due(agent, server, lost, datetime.now(UTC)):
+        for agent, reloader in self._reloaders.copy().items():
+            loaded, seconds = reloader.snapshot.loaded, reloader.reload_seconds
+            if report := reporter.due(agent, loaded, seconds, lost, datetime.now(UTC)):
                 yield agent, encode(report)
 
 

@@ -23,7 +23,7 @@ _ADOPTION_SECONDS = 5.0
 
 
 class Delivery:
-    """At least once. It belongs to one process: a forked child makes its own."""
+    """Delivers one process's events at least once. A forked child makes its own."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -32,9 +32,9 @@ class Delivery:
         self.buffer = Buffer(settings.buffer_bytes, self.spill)
         self.dropped = 0
         self.lost_in_orphans = 0
-        """Apart, since an executor takes a rise of `dropped` for the loss of its own runs."""
+        """Damaged events in other processes' files. An executor reads `dropped` as its own loss."""
         self.wake = asyncio.Event()
-        """It stays set while events flow, since setting it from another thread is slow."""
+        """Wakes the sender. It stays set while events flow: setting it across threads is slow."""
         # Outside the buffer: a report must leave when that is full, and no flush waits for one.
         self._reports: dict[str, Message] = {}
         self._adoption_tried = threading.Event()
@@ -57,12 +57,12 @@ class Delivery:
             log.warning("trimtab has dropped %d event(s): %s", after, reason)
 
     def report(self, agent: str, message: Message) -> None:
-        """Replaces the agent's earlier report, if that is unsent. Call it in the background."""
+        """Queue a report in place of the agent's unsent one. Call it on the SDK's thread."""
         self._reports[agent] = message
         self.wake.set()
 
     def finish(self, timeout: float) -> bool:
-        """Whether all was delivered in time. What was not is left on disk, or else dropped."""
+        """Flush at exit. Returns False if events are left, which are spilled or else dropped."""
         deadline = time.monotonic() + timeout
         if self._settings.kafka:
             self._adoption_tried.wait(timeout)

@@ -1,4 +1,4 @@
-"""The names of this process and of its events, made with almost no system calls.
+"""Ids for this process, its cluster and its events, made with almost no system calls.
 
 After a pause those are slow, and `urandom` also lets another thread take the interpreter's lock.
 """
@@ -24,12 +24,12 @@ def instance() -> str:
 
 
 def cluster_of(settings: Settings) -> str:
-    """A cluster is known by its bootstrap servers, since it must be known while it is down."""
+    """A digest of the bootstrap servers, which names a cluster even while it is down."""
     return digest(sorted(server.strip() for server in settings.kafka.split(",")))[:16]
 
 
 def new_id() -> str:
-    """The time comes first, so that the ledger's indexes grow at one end, whatever their size."""
+    """A unique id that starts with the time, so that the ledger's indexes grow at one end."""
     while True:
         try:
             return f"{time.time_ns() // 1_000_000:012x}{_unused.pop()}"

@@ -5,7 +5,6 @@ import time
 from trimtab.bus.follower import Follower
 from trimtab.content.problems import did_you_mean
 from trimtab.schemas.definition import Definition
-from trimtab.schemas.instances import Loaded
 from trimtab.schemas.versions import Serving
 from trimtab.sdk._background import Background
 from trimtab.sdk._cache import Cache
@@ -19,7 +18,7 @@ _POLL_SECONDS = 0.005
 
 
 class Reloader:
-    """`snapshot` is always whole: a reload swaps it in one assignment, so readers take no lock."""
+    """Holds an agent's current `snapshot`. A reload swaps it whole, so readers take no lock."""
 
     def __init__(self, definition: Definition, settings: Settings, background: Background) -> None:
         self._definition = definition
@@ -38,11 +37,8 @@ class Reloader:
         if self._following:
             background.start(self._follow)
 
-    def loaded(self) -> tuple[Loaded, ...]:
-        return self.snapshot.loaded
-
     def wait(self, timeout: float) -> bool:
-        """Whether the whole topic has been read, by the time-out."""
+        """Block until the whole topic has been read. Returns False on a time-out."""
         deadline = time.monotonic() + timeout
         while self._following and not self._caught_up and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
@@ -66,14 +62,14 @@ class Reloader:
 
     def _deadline(self, first_run: float) -> float:
         match self._follower.state:
-            case "connecting":  # A server that has been up for a while has had its wait.
+            case "connecting":  # A process that started long ago waits only for the grace.
                 return max(self._started + _CONNECT_SECONDS, first_run + _GRACE_SECONDS)
             case "reading":
                 return first_run + _READ_SECONDS
         return 0
 
     async def _follow(self) -> None:
-        """A forked child runs this afresh. If its parent had not yet connected, it has its time."""
+        """Follow the `versions` topic. A child forked before any run gets a new time to connect."""
         if self._first_run is None:
             self._started = time.monotonic()
         await self._follower.run()

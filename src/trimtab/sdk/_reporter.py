@@ -1,7 +1,6 @@
 """Decides when a process reports what it serves and what it has dropped. No I/O."""
 
 from datetime import datetime, timedelta
-from typing import Protocol
 
 from msgspec import structs
 
@@ -13,23 +12,22 @@ _HEARTBEAT = timedelta(seconds=HEARTBEAT_SECONDS)
 _SHORTEST_GAP = timedelta(seconds=5)
 
 
-class Server(Protocol):
-    """Whatever holds an agent's versions in this process."""
-
-    reload_seconds: float | None
-
-    def loaded(self) -> tuple[Loaded, ...]: ...
-
-
 class Reporter:
-    """One process's reports: one an agent every 30 s, or after a change at most one in 5 s."""
+    """Paces a process's reports on each agent: every 30 s, or as often as 5 s after a change."""
 
     def __init__(self, settings: Settings, started_at: datetime) -> None:
         self._settings = settings
         self._started_at = started_at
         self._last: dict[str, InstanceReport] = {}
 
-    def due(self, agent: str, server: Server, dropped: int, now: datetime) -> InstanceReport | None:
+    def due(
+        self,
+        agent: str,
+        loaded: tuple[Loaded, ...],
+        reload_seconds: float | None,
+        dropped: int,
+        now: datetime,
+    ) -> InstanceReport | None:
         last = self._last.get(agent)
         # A clock that was set back must not silence the process.
         waited = abs(now - last.at) if last else _HEARTBEAT
@@ -43,8 +41,8 @@ class Reporter:
             environment=self._settings.environment,
             release=self._settings.release or None,
             dropped=dropped,
-            reload_seconds=server.reload_seconds,
-            loaded=server.loaded(),
+            reload_seconds=reload_seconds,
+            loaded=loaded,
         )
         if not (report.loaded or dropped):
             return None

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 
 from msgspec import structs
 
-from trimtab.bus.truncation import Cutter, describe, key
+from trimtab.bus.truncation import Truncator, describe, key
 from trimtab.content.problems import did_you_mean
 from trimtab.kinds.prompt import Prompt, transcript
 from trimtab.privacy.capture import screened
@@ -22,9 +22,9 @@ from trimtab.schemas.limits import PAYLOAD_BYTES, RUN_TEXT_BYTES
 from trimtab.schemas.prompts import Message
 from trimtab.schemas.routing import Routing
 from trimtab.sdk import _variables
-from trimtab.sdk._ambient import Observer, current_run
-from trimtab.sdk._link import Link
-from trimtab.sdk._skills import Skills, Toolbox
+from trimtab.sdk._context import Observer, current_run
+from trimtab.sdk._sink import EventSink
+from trimtab.sdk._skills import Skills, ToolRegistry
 from trimtab.sdk._snapshot import Choice
 from trimtab.sdk._step import Step, usage
 
@@ -37,21 +37,21 @@ _LABELS = 32
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
-    """What a run takes from its agent."""
+class AgentRuntime:
+    """The parts of an agent that all its runs share."""
 
     definition: Definition
     providers: Mapping[str, _variables.Provider]
-    link: Link
-    toolbox: Toolbox
+    sink: EventSink
+    registry: ToolRegistry
 
     def send(self, event: runs.Run | runs.Trace | runs.Feedback) -> None:
         """Publish the event, less the content that the agent does not capture."""
-        self.link.send(screened(event, self.definition.privacy))
+        self.sink.send(screened(event, self.definition.privacy))
 
 
 class Run:
-    """Made by `Agent.run`. Use it in a `with` or `async with` block, or call `finish`.
+    """A run in progress, from `Agent.run`. Use it in `with` or `async with`, or call `finish`.
 
     Its versions were chosen when it started, and no reload changes them.
     """
@@ -61,7 +61,7 @@ class Run:
 
     def __init__(
         self,
-        origin: Origin,
+        runtime: AgentRuntime,
         record: runs.Run,
         choices: Mapping[str, Choice],
         context: Mapping[str, Any],
@@ -82,14 +82,14 @@ class Run:
         """Tokens used outside of steps. Those of steps are added when the run ends."""
         self.output_tokens = 0
 
-        self._origin = origin
+        self._runtime = runtime
         self._choices = choices
-        self._cutter = cutter = Cutter()
+        self._truncator = truncator = Truncator()
         self._record = structs.replace(
             record,
-            input=cutter.value("input", record.input, PAYLOAD_BYTES),
-            input_ref=cutter.text("input_ref", record.input_ref, RUN_TEXT_BYTES),
-            goal=cutter.text("goal", record.goal, RUN_TEXT_BYTES),
+            input=truncator.value("input", record.input, PAYLOAD_BYTES),
+            input_ref=truncator.text("input_ref", record.input_ref, RUN_TEXT_BYTES),
+            goal=truncator.text("goal", record.goal, RUN_TEXT_BYTES),
             labels={},
             strategies={name: choice.served for name, choice in choices.items()},
         )
@@ -98,7 +98,7 @@ class Run:
         self._unsent: deque[runs.Step] = deque()
         self._usages: list[runs.Usage] = []
         self._streaming = self._finished = self._failed = False
-        origin.link.track(self)
+        runtime.sink.track(self)
 
     @property
     def traceparent(self) -> str | None:
@@ -138,7 +138,7 @@ class Run:
     @cached_property
     def skills(self) -> Skills:
         """The skills that this run may find and use."""
-        return Skills(self._origin.toolbox, self._choices, self.step, dry_run=self.dry_run)
+        return Skills(self._runtime.registry, self._choices, self.step, dry_run=self.dry_run)
 
     def served(self, strategy: str) -> runs.Served:
         """Which version this run has. Its `hash` is the key for whatever you derive from it."""
@@ -168,24 +168,24 @@ class Run:
         ended_at = datetime.now(UTC)
         if output is not None:
             self.output = output
-        cutter = self._cutter
-        self._origin.link.untrack(self)
+        truncator = self._truncator
+        self._runtime.sink.untrack(self)
         self._send_steps()
-        self._origin.send(
+        self._runtime.send(
             structs.replace(
                 self._record,
                 status="succeeded" if error is None else "failed",
                 ended_at=ended_at,
-                output=cutter.value("output", self.output, PAYLOAD_BYTES),
-                output_ref=cutter.text("output_ref", self.output_ref, RUN_TEXT_BYTES),
+                output=truncator.value("output", self.output, PAYLOAD_BYTES),
+                output_ref=truncator.text("output_ref", self.output_ref, RUN_TEXT_BYTES),
                 error=None
                 if error is None
-                else cutter.text("error", describe(error), RUN_TEXT_BYTES),
+                else truncator.text("error", describe(error), RUN_TEXT_BYTES),
                 usage=usage(self.input_tokens, self.output_tokens, *self._usages),
                 model=key(self.model) if self.model else None,
                 labels=self._captured_labels() if self.labels else {},
                 prompts=self._captured_prompts(),
-                truncated=tuple(cutter.cut),
+                truncated=tuple(truncator.cut),
             )
         )
 
@@ -219,13 +219,13 @@ class Run:
     def _value(self, strategy: str, wanted: type[T], noun: str) -> T:
         value = self._choice(strategy).value
         if not isinstance(value, wanted):
-            kind = self._origin.definition.strategy(strategy).kind
+            kind = self._runtime.definition.strategy(strategy).kind
             raise TypeError(f'The strategy "{strategy}" is a {kind}, not a {noun}.')
         return value
 
     def _is_text(self, strategy: str) -> bool:
-        """By this code's declaration, so that no version changes which call is the right one."""
-        return isinstance(self._origin.definition.strategies[strategy].content, str)
+        """Whether the agent file declares the prompt as one text. No version can change that."""
+        return isinstance(self._runtime.definition.strategies[strategy].content, str)
 
     def _require_text(self, strategy: str) -> None:
         self._value(strategy, Prompt, "prompt")
@@ -254,9 +254,9 @@ class Run:
     def _gather(
         self, strategy: str, values: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, _variables.Provider]]:
-        """The values that beat a function, and the functions to call for the rest."""
+        """The variables' given values, and the registered functions to call for the rest."""
         prompt = self._value(strategy, Prompt, "prompt")
-        definition, providers = self._origin.definition, self._origin.providers
+        definition, providers = self._runtime.definition, self._runtime.providers
         # An evaluation replays a case with the values that it had, not with today's.
         case = self.context if self._record.trial else {}
         given, wanted = {}, {}
@@ -267,7 +267,7 @@ class Run:
         return given, wanted
 
     def _render(self, strategy: str, given: Mapping[str, Any]) -> list[Message]:
-        declared = self._origin.definition.strategies[strategy]
+        declared = self._runtime.definition.strategies[strategy]
         texts = {}
         for name, value in given.items():
             if value is None:
@@ -281,13 +281,13 @@ class Run:
         return messages
 
     def _captured_prompts(self) -> dict[str, runs.ResolvedPrompt]:
-        captured = {}
+        captured, cut = {}, self._truncator.text
         for name, (text, values) in list(self._prompts.items()):
             limit = _PROMPTS_BYTES // (2 * len(self._prompts))
             captured[name] = runs.ResolvedPrompt(
-                text=self._cutter.text("prompts", text, limit) or "",
+                text=cut("prompts", text, limit) or "",
                 variables={
-                    variable: self._cutter.text("variables", value, max(64, limit // len(values)))
+                    variable: cut("variables", value, max(64, limit // len(values)))
                     for variable, value in values.items()
                 },
             )
@@ -296,13 +296,13 @@ class Run:
     def _captured_labels(self) -> dict[str, str]:
         labels = list(self.labels.items())
         if len(labels) > _LABELS:
-            self._cutter.cut.append("labels")
+            self._truncator.cut.append("labels")
         return {key(name): key(value) for name, value in labels[:_LABELS]}
 
     def _add_step(self, step: runs.Step) -> None:
         self._unsent.append(step)
         if self._observer:
-            self._observer.saw(step)
+            self._observer.on_step(step)
         if step.usage:
             self._usages.append(step.usage)
         if self._streaming or self._finished or len(self._unsent) >= _STEPS_PER_EVENT:
@@ -325,11 +325,11 @@ class Run:
                     keep=self._failed or self._record.dry_run,
                     traceparent=self._record.traceparent,
                 )
-                self._origin.send(trace)
+                self._runtime.send(trace)
 
     def _report_progress(self) -> None:
         self._streaming = True
-        self._origin.send(self._record)
+        self._runtime.send(self._record)
         self._send_steps()
 
 

@@ -65,7 +65,7 @@ class Segment:
 
     @classmethod
     def create(cls, folder: Path) -> Self:
-        """Names sort by age."""
+        """A new, locked file in the folder. Names sort by age."""
         while True:
             path = folder / f"{time.time_ns():020}-{os.urandom(4).hex()}{SUFFIX}"
             try:
@@ -77,14 +77,14 @@ class Segment:
 
     @classmethod
     def adopt(cls, path: Path) -> Self | None:
-        """None if its owner lives, or if it is gone."""
+        """Take over the file of an ended process. None if its owner lives, or if it is gone."""
         try:
             return cls(path, 0)
         except OSError:
             return None
 
     def append(self, frame: bytes) -> Frame:
-        """All of the frame, or none of it."""
+        """Write all of the frame, or none of it."""
         written = 0
         try:
             while written < len(frame):
@@ -96,7 +96,7 @@ class Segment:
         return Frame(start, *_FIELDS.unpack_from(frame))
 
     def frames(self) -> Iterator[Frame]:
-        """Up to the end, or to a header that is torn."""
+        """The file's frames, up to its end or to a torn header."""
         position = 0
         while len(header := self._read(position, _HEADER)) == _HEADER:
             fields, checksum = header[: _FIELDS.size], header[_FIELDS.size :]
@@ -106,7 +106,7 @@ class Segment:
             position = frame.start + frame.length
 
     def read(self, frame: Frame) -> list[Message]:
-        """Nothing, if the frame is torn or damaged."""
+        """The frame's messages, or none if it is torn or damaged."""
         body = self._read(frame.start, frame.length)
         if zlib.crc32(body) != frame.checksum:
             return []
@@ -127,11 +127,11 @@ class Segment:
             return b""
 
 
-def _let_go() -> None:
-    """A forked child shares its parent's locks, and would keep them past the parent's death."""
+def _close_inherited() -> None:
+    """Close the parent's files in a forked child, which would keep them locked past its death."""
     for file in list(_held):
         file.close()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_let_go)
+    os.register_at_fork(after_in_child=_close_inherited)

@@ -24,7 +24,7 @@ log = logging.getLogger("trimtab.sdk")
 _MATCHERS = 64
 
 
-class Toolbox:
+class ToolRegistry:
     """What an agent's code has registered for its skills."""
 
     def __init__(self, definition: Definition) -> None:
@@ -56,7 +56,7 @@ class Toolbox:
         return not problems
 
     def matcher(self, skills: Mapping[str, Skill]) -> Matcher:
-        """`skills` is by content hash. A matcher is kept, so that its skills are embedded once."""
+        """A matcher for skills given by content hash. It is cached, so they are embedded once."""
         if len(self._matchers) >= _MATCHERS:
             self._matchers = {}
         return self._matchers.setdefault(tuple(skills), Matcher(skills.values(), self._embed))
@@ -69,16 +69,16 @@ class _Traced(Protocol):
 
 
 class Skills:
-    """Made by `Run.skills`. Nothing here raises for a missing skill or a failed tool.
+    """A run's skills, from `Run.skills`. A missing skill or a failed tool never raises.
 
     A dry run has only the skills that write nothing.
     """
 
     def __init__(
-        self, toolbox: Toolbox, choices: Mapping[str, Choice], step: _Traced, *, dry_run: bool
+        self, registry: ToolRegistry, choices: Mapping[str, Choice], step: _Traced, *, dry_run: bool
     ) -> None:
-        self._toolbox, self._step = toolbox, step
-        self._functions = dict(toolbox.functions)
+        self._registry, self._step = registry, step
+        self._functions = dict(registry.functions)
         self._served: dict[str, Skill] = {
             choice.served.hash: skill
             for choice in choices.values()
@@ -87,7 +87,7 @@ class Skills:
 
     def tool(self, function: Callable[..., Any], name: str | None = None) -> None:
         """As `Agent.tool`, for this run alone. An executor's entry point has only the run."""
-        self._functions[self._toolbox.name_of(function, name)] = function
+        self._functions[self._registry.name_of(function, name)] = function
 
     def __contains__(self, name: object) -> bool:
         return self._named(name) is not None
@@ -95,7 +95,7 @@ class Skills:
     def find(self, task: str) -> Skill | None:
         """The skill with this name or fingerprint, else by its trigger, else by meaning."""
         try:
-            return self._toolbox.matcher(self._usable()).find(task)
+            return self._registry.matcher(self._usable()).find(task)
         except Exception:
             log.exception("Matching failed, so the run goes on with no skill")
             return None
@@ -109,21 +109,22 @@ class Skills:
         if (skill := self._named(name)) is None:
             return _missing(name)
         with self._step(name, arguments=inputs, type=SKILL_STEP, phase=None) as step:
-            return _noted(step, interpreter.run(skill, inputs, self._functions, self._trace))
+            return _recorded(step, interpreter.run(skill, inputs, self._functions, self._trace))
 
     async def ause(self, name: str, inputs: Mapping[str, Any]) -> Outcome:
         """As `use`, for agents whose tools are async."""
         if (skill := self._named(name)) is None:
             return _missing(name)
         with self._step(name, arguments=inputs, type=SKILL_STEP, phase=None) as step:
-            return _noted(
+            return _recorded(
                 step, await interpreter.run_async(skill, inputs, self._functions, self._trace)
             )
 
     def _usable(self) -> dict[str, Skill]:
-        """By hash, and in the order of their names, so that a prompt's cached prefix holds."""
+        """The admitted skills by hash, sorted by name so that a prompt's cached prefix holds."""
         served = sorted(self._served.items(), key=lambda item: item[1].name)
-        return {key: skill for key, skill in served if self._toolbox.admits(skill, self._functions)}
+        admits = self._registry.admits
+        return {key: skill for key, skill in served if admits(skill, self._functions)}
 
     def _named(self, name: object) -> Skill | None:
         return next((skill for skill in self._usable().values() if skill.name == name), None)
@@ -141,8 +142,8 @@ def _missing(name: str) -> Outcome:
     return Outcome(status="refused", error=f"this run has no skill {name!r}")
 
 
-def _noted(step: Step, outcome: Outcome) -> Outcome:
-    """The outputs are in the steps of its calls. Without them the outcome is never cut."""
+def _recorded(step: Step, outcome: Outcome) -> Outcome:
+    """Record the outcome on the step, without its outputs, so that it is never truncated."""
     step.error = outcome.error
     undone = tuple(problem[:100] for problem in outcome.not_undone[:20])
     step.result = structs.replace(outcome, outputs={}, error=None, not_undone=undone)

@@ -116,7 +116,7 @@ class VersionSnapshot:
 
     @functools.cached_property
     def loaded(self) -> tuple[Loaded, ...]:
-        """What serves outside experiments. Past the limit, tenants' usable versions go unsaid."""
+        """The versions that serve outside experiments, up to a limit: unusable and shared first."""
         found = (
             Loaded(
                 strategy=name,
@@ -132,7 +132,7 @@ class VersionSnapshot:
         return tuple(ranked[:MOST_LOADED])
 
     def prepare(self, name: str, content: Content, **facts: Any) -> Choice:
-        """Raises UnusableVersionError if the content does not suit this code's declaration."""
+        """Parse a version. Raises UnusableVersionError if it does not suit the declaration."""
         key = name, content.hash
         source, value = self._parsed.get(key) or self._reusable.get(key, (None, None))
         # An erasure changes a version's content, and leaves its hash.

@@ -19,14 +19,14 @@ _SEGMENTS = 32  # A process keeps each of its files open, and frees space a file
 
 
 def folder_for(settings: Settings) -> Path:
-    """Apart for each cluster and prefix, so that a test's events never reach production."""
+    """The spill folder of a cluster and prefix, so that a test's events never reach production."""
     return settings.home_path / "spill" / f"{settings.prefix}{cluster_of(settings)}"
 
 
 class Spill:
     """One process's queue of batches, in a folder whose limit it shares with others.
 
-    No fault of the disk raises. It is not safe for two threads at once.
+    A disk error is never raised. It is not thread-safe.
     """
 
     def __init__(self, folder: Path, limit: int) -> None:
@@ -40,7 +40,7 @@ class Spill:
         return self._limit - self._limit // 100 - self._used()
 
     def append(self, batch: list[Message], room: int) -> bool:
-        """Whether the batch fits the room, and is now on disk."""
+        """Write the batch if it fits `room` bytes. Returns whether it is on disk."""
         frame = framed(batch)
         if len(frame) > room:
             return False
@@ -54,9 +54,9 @@ class Spill:
             return False
         return True
 
-    def leave(self, last_words: list[Message]) -> None:
+    def leave(self, messages: list[Message]) -> None:
         """Write a file for a later process to send, outside this queue."""
-        frame = framed(last_words)
+        frame = framed(messages)
         if len(frame) <= self._limit - self._used():
             with contextlib.suppress(OSError), contextlib.closing(self._create()) as segment:
                 segment.append(frame)
@@ -121,6 +121,6 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _is_ours(folder: Path) -> bool:
-    """Whoever else could put files there would publish with this process's credentials."""
+    """Whether the folder is this user's own. Others' files would be sent with our credentials."""
     status = folder.stat()
     return sys.platform != "win32" and status.st_uid == os.geteuid() and not status.st_mode & 0o002

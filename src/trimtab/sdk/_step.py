@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from functools import partial
 from types import TracebackType
 from typing import Any, Self
 
 from msgspec import structs
 
-from trimtab.bus.truncation import Cutter, describe, key
+from trimtab.bus.truncation import Truncator, describe, key
 from trimtab.schemas import runs
 from trimtab.schemas.fields import LARGEST_COUNT
 from trimtab.schemas.limits import STEP_TEXT_BYTES, STEP_VALUE_BYTES
@@ -38,7 +39,7 @@ def usage(input_tokens: object, output_tokens: object, *steps: runs.Usage) -> ru
 
 
 def _count(tokens: Any) -> int:
-    """Clients give None for a count that they lack. Whatever is not a number counts as none."""
+    """A token count within range. Whatever is not a number, such as None, counts as 0."""
     try:
         count = int(tokens)
     except (TypeError, ValueError, OverflowError):
@@ -47,7 +48,7 @@ def _count(tokens: Any) -> int:
 
 
 class Step:
-    """Made by `Run.step`. Set its attributes inside the block; an exception is its error."""
+    """A step in progress, from `Run.step`. Set attributes in the block; an exception fails it."""
 
     def __init__(
         self,
@@ -69,7 +70,7 @@ class Step:
         self.input_tokens = _UNCOUNTED
         self.output_tokens = _UNCOUNTED
         self._record = record
-        self._cutter = Cutter()
+        self._truncator = Truncator()
         self._enclosing = parent = _enclosing.get()
         self._start = runs.Step(
             id=step_id,
@@ -79,7 +80,7 @@ class Step:
             phase=phase and key(phase),
             type=key(type),
             tool=tool and key(tool),
-            arguments=self._cutter.value("arguments", arguments, STEP_VALUE_BYTES),
+            arguments=self._truncator.value("arguments", arguments, STEP_VALUE_BYTES),
             recovers=recovers.id if recovers else None,
         )
 
@@ -95,26 +96,25 @@ class Step:
         self._end(error)
 
     def _end(self, error: BaseException | None, *used: runs.Usage) -> None:
-        ended_at, cutter = datetime.now(UTC), self._cutter
-        result = cutter.value("result", self.result, STEP_VALUE_BYTES)
+        ended_at, truncator = datetime.now(UTC), self._truncator
+        result = truncator.value("result", self.result, STEP_VALUE_BYTES)
         step = structs.replace(self._start, ended_at=ended_at, result=result)
         # Most steps have none of what follows, and a run may have thousands of steps.
         if error or not (
             self.input_summary is self.output_summary is self.branch is self.error is None
         ):
+            text = partial(truncator.text, limit=STEP_TEXT_BYTES)
             step = structs.replace(
                 step,
-                input_summary=cutter.text("input_summary", self.input_summary, STEP_TEXT_BYTES),
-                output_summary=cutter.text("output_summary", self.output_summary, STEP_TEXT_BYTES),
-                branch=cutter.text("branch", self.branch, STEP_TEXT_BYTES),
-                error=cutter.text(
-                    "error", describe(error) if error else self.error, STEP_TEXT_BYTES
-                ),
+                input_summary=text("input_summary", self.input_summary),
+                output_summary=text("output_summary", self.output_summary),
+                branch=text("branch", self.branch),
+                error=text("error", describe(error) if error else self.error),
             )
         if used or self.input_tokens is not _UNCOUNTED or self.output_tokens is not _UNCOUNTED:
             step = structs.replace(step, usage=usage(self.input_tokens, self.output_tokens, *used))
-        if cutter.cut:
-            step = structs.replace(step, truncated=tuple(cutter.cut))
+        if truncator.cut:
+            step = structs.replace(step, truncated=tuple(truncator.cut))
         self._record(step)
 
     async def __aenter__(self) -> Self:

@@ -35,7 +35,7 @@ def require(extra: Extra) -> None:
 
 
 def advice(extra: str) -> str:
-    """It names the source that trimtab came from: a bare name could fetch another project."""
+    """How to install an extra from trimtab's own source. A bare name may be another project's."""
     from importlib.metadata import distribution  # Slow to load, and only for a failure.
 
     origin = json.loads(distribution("trimtab").read_text("direct_url.json") or "{}")

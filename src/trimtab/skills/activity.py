@@ -29,12 +29,12 @@ class Sums(Struct, frozen=True, kw_only=True):
     successes: float = 0
 
     def after(self, run: "Sums") -> "Sums":
-        """Earlier runs fade, so that a ratio of two sums follows the last hundred runs or so."""
+        """The sums with one more run. Earlier runs decay, so ratios follow the last 100 or so."""
         return Sums(**{k: _FADE * v + getattr(run, k) for k, v in structs.asdict(self).items()})
 
 
 class Health(Struct, frozen=True, kw_only=True):
-    """A rate is null until there is something to count."""
+    """How much an agent's skills are used, and how well. A rate with no data is null."""
 
     reuse_rate: float | None
     steps_per_task: float | None
@@ -50,7 +50,10 @@ class Use(Struct, frozen=True):
 
 
 class Activity(Struct, frozen=True, kw_only=True):
-    """`uses` is by skill and version. `sequels` counts the runs in which one followed another."""
+    """An agent's use of its skills.
+
+    `uses` is by skill and version. `sequels` counts the runs in which one skill followed another.
+    """
 
     last_run_at: datetime | None = None
     sums: Sums = Sums()
@@ -76,7 +79,7 @@ class Activity(Struct, frozen=True, kw_only=True):
     def after(
         self, episode: Episode, used: Sequence[Use], patterns: int, at: datetime
     ) -> "Activity":
-        """With one more run."""
+        """The activity with one more run counted."""
         uses, sequels, runs = dict(self.uses), dict(self.sequels), Counter(self.runs)
         for use in used:
             versions = uses.get(use.skill, {})
@@ -107,7 +110,7 @@ class Activity(Struct, frozen=True, kw_only=True):
 
 
 def uses_in(run: Run, steps: Sequence[Step]) -> Iterator[Use]:
-    """The uses of shared versions. A refusal is none: the skill did nothing."""
+    """A run's uses of shared versions of skills. A refusal is not a use."""
     for step in steps:
         served = run.strategies.get(PREFIX + step.name)
         if step.type != SKILL_STEP or served is None or served.tenant != SHARED:
@@ -121,7 +124,7 @@ def uses_in(run: Run, steps: Sequence[Step]) -> Iterator[Use]:
 
 
 def _tokens_saved(episode: Episode, succeeded: Sequence[Use]) -> int:
-    """Each call after a skill's first is taken to save a turn like the one that asked for it."""
+    """An estimate: each call after a skill's first saves a model turn like the one that asked."""
     turn = {call.tool: call.tokens for call in episode.calls}
     return sum(max(use.outcome.calls - 1, 0) * turn.get(use.skill, 0) for use in succeeded)
 

@@ -230,7 +230,7 @@ def _result(content: Any) -> Any:
 
 
 def _reports_error(result: Any) -> bool:
-    """The OpenAI format has no flag for a failure, so this goes by the common conventions."""
+    """Whether a result looks like an error. The OpenAI format has no flag for one."""
     if isinstance(result, dict):
         return bool(result.get("error"))
     return isinstance(result, str) and _ERROR_TEXT.match(result) is not None

@@ -39,7 +39,7 @@ class Call(Struct, frozen=True, kw_only=True):
 
 
 class Episode(Struct, frozen=True, kw_only=True):
-    """A `failed` episode counts against a pattern, never for it."""
+    """One run's tool calls. A `failed` episode counts against a pattern, never for it."""
 
     id: str
     calls: tuple[Call, ...]

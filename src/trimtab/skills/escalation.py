@@ -20,7 +20,7 @@ def escalations(
     created: Iterable[datetime],
     now: datetime,
 ) -> Iterator[Flag]:
-    """`created` is when each of the agent's skills was first proposed."""
+    """The flags that require approval. `created` is when each skill of the agent was proposed."""
     if skill.risk == "high":
         yield _flag("high_risk", "The skill may write, and cannot roll that back.")
     if len(systems := systems_of(skill, tools)) > 1:

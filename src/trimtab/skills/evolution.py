@@ -12,9 +12,9 @@ from trimtab.schemas.quantities import duration
 from trimtab.schemas.skills import Action, Binding, Condition, Lineage, Recording, Skill, Thresholds
 from trimtab.skills.generation import describe
 from trimtab.skills.inventory import AgentSkill
+from trimtab.skills.pattern_builder import unique
 from trimtab.skills.patterns import slug
 from trimtab.skills.risk import Tools, releases, risk_of, scope_of
-from trimtab.skills.stretch import unique
 from trimtab.skills.usage import Uses
 from trimtab.skills.validation import check, replay
 
@@ -22,13 +22,13 @@ _T = TypeVar("_T")
 
 
 def is_failing(uses: Uses, thresholds: Thresholds) -> bool:
-    """Judged on the latest uses, so that a long good record cannot hide a fall."""
+    """Whether too few of the latest uses succeeded. A long good record cannot hide a fall."""
     enough = uses.count >= thresholds.min_uses
     return enough and sum(uses.recent) / len(uses.recent) < thresholds.min_success
 
 
 def is_unused(held: AgentSkill, now: datetime, thresholds: Thresholds) -> bool:
-    """Whether to archive the skill. Give its fingerprint to `judge` for a head start."""
+    """Whether the skill has gone unused for long enough to be archived."""
     return now - max(held.since, held.uses.last_at or held.since) >= duration(
         thresholds.archive_after
     )
@@ -77,7 +77,7 @@ def absorb(kept: Skill, duplicate: Skill) -> Skill:
 
 
 def are_used_together(both: int, either: int, thresholds: Thresholds) -> bool:
-    """`both` counts the runs that used one skill and then the other, `either` that used any."""
+    """Whether to chain two skills: `both` runs used one and then the other, `either` used any."""
     return both >= thresholds.min_uses and both / either >= thresholds.together
 
 

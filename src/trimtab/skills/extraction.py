@@ -12,11 +12,11 @@ from trimtab.schemas.hashing import digest
 from trimtab.schemas.skills import Action, Binding, Condition, Recording, ValueType
 from trimtab.skills.episodes import Call, Episode
 from trimtab.skills.flow import Source
+from trimtab.skills.pattern_builder import PatternBuilder, recorded, step_id, usable
 from trimtab.skills.patterns import Pattern, opening
 from trimtab.skills.recordings import prune, pseudonymise, put
 from trimtab.skills.risk import Tools
 from trimtab.skills.statistics import Statistics, Tally
-from trimtab.skills.stretch import Stretch, recorded, step_id, usable
 from trimtab.skills.values import MAX_ITEMS, tokens, type_of, words
 
 MAX_STEPS = 8
@@ -28,7 +28,7 @@ def extract(episode: Episode, tools: Tools) -> Statistics:
 
 
 class _Extraction:
-    """A call that an earlier pattern explains, as part of a loop or as redundant, opens none."""
+    """Tallies one episode's patterns. A call inside a loop, or a redundant one, starts none."""
 
     def __init__(self, episode: Episode, tools: Tools) -> None:
         self._episode, self._calls, self._tools = episode, episode.calls, tools
@@ -75,38 +75,38 @@ class _Extraction:
 
     def _occurrences(self, start: int, conditions: Sequence[Condition | None]) -> Iterator[Tally]:
         for loops in (True, False):
-            stretch = Stretch(self._calls, self._results, start, loops=loops)
-            while len(stretch.sequence) < MAX_STEPS and stretch.grow(self._tools):
-                if stretch.whole:
-                    for condition in conditions if len(stretch.steps) > 1 else [None]:
-                        yield self._procedure(stretch, condition)
+            builder = PatternBuilder(self._calls, self._results, start, loops=loops)
+            while len(builder.sequence) < MAX_STEPS and builder.grow(self._tools):
+                if builder.whole:
+                    for condition in conditions if len(builder.steps) > 1 else [None]:
+                        yield self._procedure(builder, condition)
                     if self._calls[start].failed:
                         break
-            self._redundant.update(stretch.redundant)
-            for _, loop, first in stretch.loops:
+            self._redundant.update(builder.redundant)
+            for _, loop, first in builder.loops:
                 self._looped.update(range(first + 1, first + len(loop.items)))
-            if not stretch.loops:
+            if not builder.loops:
                 break
         if start >= self._batched and not self._calls[start].failed:
             yield from self._batch(start)
 
-    def _procedure(self, stretch: Stretch, condition: Condition | None) -> Tally:
-        pattern = stretch.pattern().conditional(condition)
+    def _procedure(self, builder: PatternBuilder, condition: Condition | None) -> Tally:
+        pattern = builder.pattern().conditional(condition)
         outputs: dict[str, ValueType] = {
             step.id: "array" if step.each else type_of(self._calls[index].result)
-            for step, index in stretch.made
+            for step, index in builder.made
         }
-        if self._calls[stretch.start].failed:
+        if self._calls[builder.start].failed:
             outputs[pattern.steps[0].id] = "any"
         tally = self._tally(
             pattern,
-            self._calls[stretch.start : stretch.end],
-            _essentials(stretch, pattern),
+            self._calls[builder.start : builder.end],
+            _essentials(builder, pattern),
             outputs,
         )
-        skipped = sum(loop.length - len(loop.items) for _, loop, _ in stretch.loops)
+        skipped = sum(loop.length - len(loop.items) for _, loop, _ in builder.loops)
         guessed = {
-            k: v for k, v in stretch.late_inputs.items() if not self._known(v, stretch.start)
+            k: v for k, v in builder.late_inputs.items() if not self._known(v, builder.start)
         }
         return replace(
             tally,
@@ -180,16 +180,16 @@ class _Extraction:
         )
 
 
-def _essentials(stretch: Stretch, pattern: Pattern) -> Recording:
+def _essentials(builder: PatternBuilder, pattern: Pattern) -> Recording:
     """The recorded calls, with only what the pattern reads, and only the items that were called."""
     read: list[Binding] = [b for step in pattern.steps for b in step.arguments.values()]
     if pattern.condition:
         read.append(pattern.condition.value)
-    recording = stretch.recording()
+    recording = builder.recording()
     calls = []
-    for (step, _), call in zip(stretch.made, recording.calls, strict=True):
+    for (step, _), call in zip(builder.made, recording.calls, strict=True):
         result, paths = call.result, [binding[1:] for binding in read if binding[0] == step.id]
-        for looping, loop, _ in stretch.loops:
+        for looping, loop, _ in builder.loops:
             if looping.each and looping.each[0] == step.id:
                 result = put(result, loop.path, loop.items)
                 for index in range(len(loop.items)):

@@ -101,7 +101,7 @@ def related(name: str, key: str) -> bool:
 
 
 def _walk(value: Any, path: Binding, key: str) -> Iterator[tuple[Binding, str, Any]]:
-    """Only paths that would hold in another run: a schema's keys, and a list's first item."""
+    """The paths into a value that another run would share: schema keys, a list's first item."""
     yield path, key, value
     if len(path) < _DEPTH and isinstance(value, dict):
         for field in filter(is_field, value):

@@ -23,7 +23,7 @@ class Request(Struct, frozen=True, kw_only=True):
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
-    """`refused` means that no tool was called. After `failed`, the rollback has run.
+    """How a skill's use ended. If `refused`, no tool was called; if `failed`, it was rolled back.
 
     `step` is the one that failed. `not_undone` says which rollback calls failed in turn.
     """
@@ -51,7 +51,7 @@ def _untraced(request: Request) -> AbstractContextManager[Callable[[Any], object
 def run(
     skill: Skill, inputs: Mapping[str, Any], functions: Functions, trace: Trace = _untraced
 ) -> Outcome:
-    """Never raises for a tool's failure. An interrupt is raised again after the rollback."""
+    """Run a skill. A tool's failure never raises; an interrupt is re-raised after the rollback."""
     core = _Execution(skill, inputs).perform(functions)
     reply: Any = None
     while isinstance(request := _advance(core, reply), Request):

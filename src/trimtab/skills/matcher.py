@@ -30,7 +30,7 @@ class Matcher:
         return self._by_trigger(task) or self._by_meaning(task)
 
     def _by_trigger(self, task: str) -> Skill | None:
-        """The longest phrase wins. A tie is no match, since the wrong skill may write."""
+        """The skill with the longest trigger in the task. A tie is none: a wrong one may write."""
         said = _stems(task)
         lengths = [
             max((len(phrase) for phrase in map(_stems, skill.trigger) if phrase <= said), default=0)

@@ -1,4 +1,4 @@
-"""From episodes to judged skills."""
+"""Mines episodes for patterns, and accepts, defers or rejects each as a skill."""
 
 from collections.abc import Collection, Iterable, Mapping
 
@@ -41,7 +41,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
 
 
 class Mined(Struct, frozen=True, kw_only=True):
-    """`skills` leaves out the patterns that only one of several episodes showed."""
+    """The result of mining. `skills` leaves out patterns that only one of several episodes had."""
 
     episodes: int
     patterns: int
@@ -58,7 +58,7 @@ def mine(episodes: Iterable[Episode], tools: Tools, thresholds: Thresholds) -> M
 
 
 def recurring(seen: Statistics, thresholds: Thresholds) -> Statistics:
-    """Without the patterns that only one of several episodes showed."""
+    """The statistics without the patterns that only one of several episodes showed."""
     least = min(2, seen.episodes, thresholds.min_support)
     return replace(seen, tallies={k: t for k, t in seen.tallies.items() if t.support >= least})
 
@@ -73,9 +73,9 @@ def judge(
     names: Mapping[str, str] | None = None,
     vouched: bool = False,
 ) -> list[Judgement]:
-    """The accepted first, each group by composite. An accepted skill has passed its tests.
+    """Each pattern's verdict, sorted by verdict and composite. An accepted one passed its tests.
 
-    `archived` fingerprints have a head start. `names` holds the names in use, by fingerprint:
+    `archived` fingerprints need less evidence. `names` holds the names in use, by fingerprint:
     such a skill keeps its name, and no other is given it. If a person has `vouched` for the
     episodes, no evidence that their patterns recur is needed.
     """
@@ -140,7 +140,7 @@ def _problems(skill: Skill) -> list[str]:
 
 
 def _without_rivals(judgements: list[Judgement], seen: Statistics) -> list[Judgement]:
-    """Rejects what is only a part, or another reading, of a better accepted pattern."""
+    """Rejects what is only a part, or a variant, of a better accepted pattern."""
 
     def worth(j: Judgement) -> float:
         return j.figures.turns_saved * j.scores.likelihood * (10 - j.scores.overhead)

@@ -1,4 +1,4 @@
-"""A pattern: the shape of a stretch of calls, without its values."""
+"""A pattern: the shape of some consecutive calls, without its values."""
 
 import re
 from itertools import pairwise
@@ -34,7 +34,7 @@ _FILLER |= {"lookup", "of", "read", "retrieve", "the", "to", "up"}
 
 
 class Pattern(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """`sequence` is the tools as the agent called them: a loop once, a redundant call again."""
+    """A procedure's steps. `sequence` is the tools as called: a loop once, a redundant call too."""
 
     inputs: dict[str, ValueType]
     steps: tuple[Action, ...]

@@ -1,4 +1,4 @@
-"""What a skill can do to the world, from what its tools declare."""
+"""A skill's risk, from the effects that its tools declare."""
 
 from collections.abc import Mapping, Sequence
 from typing import get_args
@@ -37,7 +37,7 @@ def systems_of(skill: Skill, tools: Tools) -> list[str]:
 
 
 def check_scope(skill: Skill, tools: Tools) -> list[str]:
-    """Why an agent with these tools may not register the skill. Each message lacks its subject."""
+    """Why an agent with these tools may not use the skill. Each message follows its name."""
     if missing := [name for name in skill.scope if name not in tools]:
         return [f"needs the tool {name!r}, which is not registered." for name in missing]
     actual = risk_of(skill.steps, tools)

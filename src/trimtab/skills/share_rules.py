@@ -12,14 +12,14 @@ _LATELY = 20
 
 
 class Sharing(Struct, frozen=True):
-    """An offer is a proposal to the receiver, whose own approval mode applies."""
+    """Whether to share a skill, and why. An offer is a proposal under the receiver's own gate."""
 
     action: Literal["offer", "ask_origin", "withhold"]
     reason: str
 
 
 def is_mature(uses: Uses, thresholds: Thresholds) -> bool:
-    """Much used, and successful both overall and lately."""
+    """Whether a skill is much used, and successful both overall and lately."""
     if uses.count < thresholds.mature_uses or not uses.recent:
         return False
     latest = uses.recent[-_LATELY:]
@@ -30,7 +30,7 @@ def is_mature(uses: Uses, thresholds: Thresholds) -> bool:
 def share(
     skill: Skill, uses: Uses, receiver: Tools, thresholds: Thresholds, *, acknowledged: bool = False
 ) -> Sharing:
-    """The higher risk counts: the skill's own, or that under the receiver's declarations."""
+    """Decide on sharing, by the higher of the skill's risk and that of the receiver's tools."""
     if missing := [name for name in skill.scope if name not in receiver]:
         return Sharing("withhold", f"The receiver lacks {', '.join(missing)}.")
     risk = max(skill.risk, risk_of(skill.steps, receiver), key=RISKS.index)

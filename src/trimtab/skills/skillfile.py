@@ -25,7 +25,7 @@ _PROCEDURE = re.compile(rf"^```{_BLOCK}[ \t]*\n(.*?)(?:^```|\Z)", re.DOTALL | re
 
 
 class SkillFile(Struct, frozen=True, kw_only=True):
-    """`version` is the exporter's. Its record of uses does not travel."""
+    """An exported skill, with its version in the exporting agent and without its record of uses."""
 
     skill: Skill
     version: int | None = None
@@ -111,7 +111,7 @@ def _in_place(part: re.Match[str]) -> str:
 
 
 def _as_text(node: yaml.Node) -> Any:
-    """The format's values are all text, quoted or not."""
+    """Front matter with every scalar as text, quoted or not, as the format requires."""
     if isinstance(node, yaml.MappingNode):
         return {key: _as_text(value) for key, (_, value) in yaml_nodes.entries(node).items()}
     return node.value if isinstance(node, yaml.ScalarNode) else yaml_nodes.plain(node)

@@ -66,7 +66,10 @@ class Tally(Struct, frozen=True, kw_only=True):
 
 
 class Statistics(Struct, frozen=True, kw_only=True):
-    """`calls` counts by tool, a loop as one; `openings` by situation; `tallies` by fingerprint."""
+    """Counts over episodes.
+
+    `calls` is by tool, a loop counting once; `openings` by situation; `tallies` by fingerprint.
+    """
 
     episodes: int = 0
     tokens: int = 0
@@ -97,7 +100,7 @@ def merge(parts: Iterable[Statistics]) -> Statistics:
 
 
 class Memory(Struct, frozen=True, kw_only=True):
-    """A live agent's latest statistics: bounded, and able to notice a habit that is new.
+    """A live agent's latest statistics: two periods of episodes, so that old patterns expire.
 
     `archived` has the skills, with their versions, that were archived before these episodes.
     """
@@ -118,7 +121,7 @@ class Memory(Struct, frozen=True, kw_only=True):
 
 
 def _commonest(seen: Statistics) -> Statistics:
-    """A pattern that is dropped and returns has lost hits, so this can only delay a skill."""
+    """Only the commonest patterns. A dropped one loses its hits, which can only delay a skill."""
     latest_first = reversed(seen.tallies.items())  # Of equals, a newcomer gets its chance.
     tallies = dict(sorted(latest_first, key=lambda item: -item[1].support)[:_PATTERNS][::-1])
     openings = dict(Counter(seen.openings).most_common(_OPENINGS))

@@ -41,6 +41,6 @@ class Uses(Struct, frozen=True, kw_only=True):
 
 
 def composite(prior: Scores, uses: Uses) -> float:
-    """Starts at the mined or imported composite, which weighs as much as ten uses."""
+    """The composite score after these uses. The mined or imported one weighs as ten uses."""
     observed = replace(prior, speed=speed(uses.calls / max(uses.successes, 1))).composite
     return (_PRIOR_USES * prior.composite + uses.successes * observed) / (_PRIOR_USES + uses.count)

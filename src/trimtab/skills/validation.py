@@ -1,4 +1,4 @@
-"""Whether a skill holds together and passes its tests. Each message lacks its subject."""
+"""Checks a skill's structure, and replays its tests. Each message follows the skill's name."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator

@@ -32,7 +32,7 @@ class _Ports(msgspec.Struct, frozen=True):
 class Infrastructure:
     """A Kafka broker and a PostgreSQL server on loopback, whose state belongs to `home`.
 
-    Both outlive the caller. Calls that change them take turns, also across processes.
+    Both outlive the caller. A file lock serialises the calls that change them.
     """
 
     def __init__(
@@ -58,7 +58,7 @@ class Infrastructure:
 
         Downloads what the machine lacks. On failure or Ctrl-C, stops what it started.
         """
-        with self._turn():
+        with self._locked():
             missing = [name for name in _NAMES if not self.processes.running(name)]
             try:
                 return self._start(missing)
@@ -76,7 +76,7 @@ class Infrastructure:
     def stop(self) -> None:
         """Stop both. Their data stays."""
         if self._home.exists():
-            with self._turn():
+            with self._locked():
                 self.processes.stop(*_NAMES)
 
     def destroy(self) -> None:
@@ -84,7 +84,7 @@ class Infrastructure:
 
         The download cache stays. So do the ports, at which running agents look for the next stack.
         """
-        with self._turn():
+        with self._locked():
             self.processes.stop(*_NAMES)
             self._kafka.delete()
             self._postgres.delete()
@@ -92,7 +92,7 @@ class Infrastructure:
                 path.unlink(missing_ok=True)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         try:
             files.make_private_folder(self._home)
             with FileLock(self._home / "infrastructure.lock", mode=0o600):

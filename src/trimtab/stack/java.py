@@ -35,7 +35,7 @@ def _installed() -> list[Path]:
 
 
 def _major_version(java: Path) -> int:
-    """0 for a program that does not run, such as the placeholder that macOS ships."""
+    """Java's major version, or 0 if it does not run, like the placeholder that macOS ships."""
     try:
         output = commands.run(
             [java, "-version"], purpose="run Java", env=commands.plain_environment()

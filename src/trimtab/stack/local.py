@@ -21,7 +21,7 @@ class ProcessStatus(Struct, frozen=True, kw_only=True):
 
 
 class StackStatus(Struct, frozen=True, kw_only=True):
-    """An address is None while its part is not running."""
+    """The local stack's processes and addresses. An address is None while its part is down."""
 
     ready: bool
     home: str
@@ -33,7 +33,7 @@ class StackStatus(Struct, frozen=True, kw_only=True):
 
 
 class LocalStack:
-    """All its state is under the `home` setting, and its processes outlive the caller."""
+    """Starts and stops the stack whose state is under `home`. Its processes outlive the caller."""
 
     def __init__(
         self, settings: Settings, progress: Callable[[str], None] = lambda _: None

@@ -8,11 +8,11 @@ from typing import Annotated
 
 import msgspec
 
-from trimtab.stack import commands, files, postgres_site
+from trimtab.stack import commands, files, postgres_location
 from trimtab.stack.errors import StackError
 from trimtab.stack.ports import LOOPBACK
+from trimtab.stack.postgres_location import Location
 from trimtab.stack.postgres_programs import find_programs
-from trimtab.stack.postgres_site import Site
 from trimtab.stack.processes import Processes, kill_strays
 
 NAME = "postgres"
@@ -61,32 +61,35 @@ class Postgres:
         """Fetch and create what is missing, then start the server without waiting for it."""
         self._kill_strays()
         cluster = self._cluster()
-        site = postgres_site.locate(self._folder, cluster.id)
-        postgres_site.claim(site, self._folder)
+        location = postgres_location.locate(self._folder, cluster.id)
+        postgres_location.claim(location, self._folder)
         programs = find_programs(
-            _major_version(site), user=site.user, cache=site.cache, progress=self._progress
+            _major_version(location),
+            user=location.user,
+            cache=location.cache,
+            progress=self._progress,
         )
-        if not site.data.exists():
+        if not location.data.exists():
             self._progress("Creating an empty database")
-            _create(site, programs, cluster.password)
+            _create(location, programs, cluster.password)
         # No server works here now, but PostgreSQL would think so if the id in a stale
         # lock file belonged to a zombie or to a newer process.
-        _lock_file(site).unlink(missing_ok=True)
+        _lock_file(location).unlink(missing_ok=True)
         self._progress("Starting PostgreSQL")
         self._processes.start(
             NAME,
-            [programs / "postgres", "-D", site.data, f"--port={port}", *_SETTINGS],
+            [programs / "postgres", "-D", location.data, f"--port={port}", *_SETTINGS],
             env=commands.plain_environment(),
-            cwd=site.data,
-            user=site.user,
+            cwd=location.data,
+            user=location.user,
             stop_signal=signal.SIGINT,  # SIGTERM would wait for every client to leave.
         )
 
     def answers(self) -> bool:
         """Whether the server accepts connections, by the status that `pg_ctl` also reads."""
-        site = postgres_site.locate(self._folder, self._cluster().id)
+        location = postgres_location.locate(self._folder, self._cluster().id)
         try:
-            return _lock_file(site).read_bytes().split()[-1:] == [b"ready"]
+            return _lock_file(location).read_bytes().split()[-1:] == [b"ready"]
         except FileNotFoundError:
             return False
 
@@ -96,8 +99,8 @@ class Postgres:
     def delete(self) -> None:
         """Delete the data of a stopped server."""
         self._kill_strays()
-        for site in postgres_site.claimed_by(self._folder):
-            files.remove_folder(site.folder)
+        for location in postgres_location.claimed_by(self._folder):
+            files.remove_folder(location.folder)
         files.remove_folder(self._folder)
 
     def _cluster(self) -> _Cluster:
@@ -114,30 +117,30 @@ class Postgres:
         return cluster
 
     def _kill_strays(self) -> None:
-        for site in postgres_site.claimed_by(self._folder):
-            kill_strays(site.data, program="postgres")
+        for location in postgres_location.claimed_by(self._folder):
+            kill_strays(location.data, program="postgres")
 
 
-def _lock_file(site: Site) -> Path:
-    return site.data / "postmaster.pid"
+def _lock_file(location: Location) -> Path:
+    return location.data / "postmaster.pid"
 
 
-def _major_version(site: Site) -> int | None:
+def _major_version(location: Location) -> int | None:
     """The version that made the data, or None if there is no data yet."""
-    if not site.data.exists():
+    if not location.data.exists():
         return None
     try:
-        return int((site.data / "PG_VERSION").read_text())
+        return int((location.data / "PG_VERSION").read_text())
     except (FileNotFoundError, ValueError) as error:
         raise StackError(
-            f"{site.data} is damaged: its PG_VERSION file names no version. "
+            f"{location.data} is damaged: its PG_VERSION file names no version. "
             "Restore the folder, or delete it to start with an empty database."
         ) from error
 
 
-def _create(site: Site, programs: Path, password: str) -> None:
+def _create(location: Location, programs: Path, password: str) -> None:
     """Build the data aside, so that an interruption leaves no half-made database."""
-    draft = site.data.with_suffix(".new")
+    draft = location.data.with_suffix(".new")
     kill_strays(draft, program="postgres")
     files.remove_folder(draft)
 
@@ -147,8 +150,8 @@ def _create(site: Site, programs: Path, password: str) -> None:
             purpose="create the database",
             stdin=stdin,
             env=commands.plain_environment() | {"PGDATA": str(draft)},
-            cwd=site.folder,
-            user=site.user,
+            cwd=location.folder,
+            user=location.user,
         )
 
     run("initdb", *_INITDB_OPTIONS)
@@ -160,4 +163,4 @@ def _create(site: Site, programs: Path, password: str) -> None:
         "postgres",
         stdin=_FIRST_STATEMENTS.format(password=password),
     )
-    draft.rename(site.data)
+    draft.rename(location.data)

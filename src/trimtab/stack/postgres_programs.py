@@ -55,7 +55,7 @@ def _installed() -> list[Path]:
 
 
 def _major_version(folder: Path, user: str | None) -> int:
-    """0 where `user` cannot run the server, as with one installed in root's home."""
+    """The server's major version, or 0 if `user` cannot run it, as with one in root's home."""
     try:
         output = commands.run(
             [folder / "postgres", "--version"],

@@ -31,7 +31,7 @@ class _Record(msgspec.Struct, frozen=True):
 class Processes:
     """The processes recorded in one folder, whichever program started them.
 
-    A record names its process by id and moment of birth, so another process that is
+    A record names its process by id and start time, so another process that is
     later given the same id is never mistaken for it, and never signalled.
     """
 
@@ -100,7 +100,7 @@ class Processes:
     def memory(self, name: str) -> int:
         """Bytes held by the process and its children, no page counted twice; 0 if stopped."""
         total = 0
-        for process in _family(self._find(name)):
+        for process in _with_children(self._find(name)):
             with suppress(psutil.NoSuchProcess):
                 total += _memory(process)
         return total
@@ -123,7 +123,7 @@ class Processes:
         for name in names:
             if (record := self._record(name)) and (process := _process_of(record)):
                 asked.append(process)
-                everyone += _family(process)
+                everyone += _with_children(process)
                 with suppress(psutil.NoSuchProcess):
                     process.send_signal(record.stop_signal)
         _wait_for_end(asked, timeout)
@@ -174,9 +174,9 @@ def kill_strays(folder: Path, *, program: str) -> None:
 
 
 def _birth(process: psutil.Process) -> str:
+    """The process's start time. On Linux it counts from boot, so setting the clock leaves it."""
     if not psutil.LINUX:
         return f"{process.create_time():.2f}"
-    # Linux derives the wall time of birth from the clock, so it moves when the clock is set.
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     return f"{boot}+{process.create_time() - psutil.boot_time():.2f}"
 
@@ -199,7 +199,7 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def _family(process: psutil.Process | None) -> list[psutil.Process]:
+def _with_children(process: psutil.Process | None) -> list[psutil.Process]:
     with suppress(psutil.NoSuchProcess):
         if process:
             return [process, *process.children(recursive=True)]

@@ -11,12 +11,12 @@ from trimtab.schemas.runs import Feedback, Run, Step, Trace
 from trimtab.schemas.versions import Content, Serving
 from trimtab.sdk import Agent
 from trimtab.sdk._cache import Known
-from trimtab.sdk._link import Unfinished
+from trimtab.sdk._sink import OpenRun
 from trimtab.sdk._snapshot import VersionSnapshot, learn
 
 
-class _Tape:
-    """A `Link` that keeps each event as a reader on Kafka would get it."""
+class _MemorySink:
+    """An `EventSink` that keeps each event as a reader on Kafka would get it."""
 
     dropped = 0
 
@@ -31,10 +31,10 @@ class _Tape:
     def flush(self, timeout: float) -> bool:
         return True
 
-    def track(self, run: Unfinished) -> None:
-        """Only finished runs are recorded, so a test's outcome does not depend on its speed."""
+    def track(self, run: OpenRun) -> None:
+        """Do nothing: only finished runs are recorded, however long a test takes."""
 
-    def untrack(self, run: Unfinished) -> None:
+    def untrack(self, run: OpenRun) -> None:
         pass
 
 
@@ -46,32 +46,32 @@ class Recorder:
 
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
-        self._tape = _Tape()
+        self._sink = _MemorySink()
         self._known = Known()
         self._epoch = 0
 
     def __enter__(self) -> Self:
         agent = self._agent
-        self._saved = agent._origin, agent._fixed_shelf
-        agent._origin = dataclasses.replace(agent._origin, link=self._tape)
-        agent._fixed_shelf = VersionSnapshot(agent.definition, self._known, {})
+        self._saved = agent._runtime, agent._fixed_snapshot
+        agent._runtime = dataclasses.replace(agent._runtime, sink=self._sink)
+        agent._fixed_snapshot = VersionSnapshot(agent.definition, self._known, {})
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._agent._origin, self._agent._fixed_shelf = self._saved
+        self._agent._runtime, self._agent._fixed_snapshot = self._saved
 
     @property
     def runs(self) -> list[Run]:
         """The finished runs, in the order in which they ended."""
-        return [event for event in self._tape.events if isinstance(event, Run)]
+        return [event for event in self._sink.events if isinstance(event, Run)]
 
     @property
     def feedback(self) -> list[Feedback]:
-        return [event for event in self._tape.events if isinstance(event, Feedback)]
+        return [event for event in self._sink.events if isinstance(event, Feedback)]
 
     def steps(self, run_id: str) -> list[Step]:
         """A run's steps, in the order in which they started."""
-        traces = (e for e in self._tape.events if isinstance(e, Trace) and e.run_id == run_id)
+        traces = (e for e in self._sink.events if isinstance(e, Trace) and e.run_id == run_id)
         return sorted((step for trace in traces for step in trace.steps), key=lambda s: int(s.id))
 
     def activate(self, strategy: str, content: Any, *, tenant: str = "") -> None:
@@ -94,4 +94,4 @@ class Recorder:
             active=active,
         )
         self._known = learn(self._known, [record], complete=False)
-        self._agent._fixed_shelf = VersionSnapshot(definition, self._known, {})
+        self._agent._fixed_snapshot = VersionSnapshot(definition, self._known, {})

@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
 import anthropic
 import httpx2
@@ -344,11 +345,19 @@ def test_a_stream_left_open_at_its_last_event_still_gets_its_tools_result(
 
 
 async def test_a_cancelled_call_is_cancelled_and_recorded(server, async_client, agent, recorder):
-    server.script("m", says("Late.", delay=0.5))
+    loop, deadline, cancelled = asyncio.get_running_loop(), asyncio.timeout(None), Event()
+
+    def answer_too_late(_):
+        loop.call_soon_threadsafe(deadline.reschedule, 0)
+        cancelled.wait(60)
+        return says("Late.")
+
+    server.script("m", answer_too_late)
 
     with pytest.raises(TimeoutError):
-        async with agent.run() as run, asyncio.timeout(0.05):
+        async with agent.run() as run, deadline:
             await async_client.messages.create(**ASK)
+    cancelled.set()
 
     assert recorder.steps(run.id)[0].error.startswith("CancelledError")
 

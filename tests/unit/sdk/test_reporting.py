@@ -1,5 +1,4 @@
 from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 
 from trimtab import agentfile
 from trimtab.bus.codec import encode_checked
@@ -14,29 +13,25 @@ START = datetime(2026, 3, 2, tzinfo=UTC)
 SYSTEM = Loaded(strategy="system", version=1, epoch=1)
 
 
-def server(*loaded):
-    return SimpleNamespace(loaded=lambda: loaded, reload_seconds=None)
-
-
-def seconds_with_reports(server, dropped):
+def seconds_with_reports(loaded, dropped):
     reporter = Reporter(Settings(), START)
     return [
         second
         for second in range(61)
-        if reporter.due("shop", server, dropped(second), START + timedelta(seconds=second))
+        if reporter.due("shop", loaded, None, dropped(second), START + timedelta(seconds=second))
     ]
 
 
 def test_an_unchanged_process_reports_every_thirty_seconds():
-    assert seconds_with_reports(server(SYSTEM), lambda _: 0) == [0, 30, 60]
+    assert seconds_with_reports((SYSTEM,), lambda _: 0) == [0, 30, 60]
 
 
 def test_a_process_that_changes_all_the_time_reports_every_five_seconds():
-    assert seconds_with_reports(server(SYSTEM), lambda second: second) == list(range(0, 61, 5))
+    assert seconds_with_reports((SYSTEM,), lambda second: second) == list(range(0, 61, 5))
 
 
 def test_a_process_that_serves_nothing_reports_only_once_it_has_dropped_something():
-    assert seconds_with_reports(server(), lambda second: int(second >= 40)) == [40]
+    assert seconds_with_reports((), lambda second: int(second >= 40)) == [40]
 
 
 def test_thousands_of_tenants_leave_a_report_small_and_the_shared_version_in_it():
@@ -49,7 +44,7 @@ def test_thousands_of_tenants_leave_a_report_small_and_the_shared_version_in_it(
         agentfile.from_mapping(keys), Known({r.key: r for r in records}, {}), {}
     )
 
-    report = Reporter(Settings(), START).due("shop", server(*snapshot.loaded), 0, START)
+    report = Reporter(Settings(), START).due("shop", snapshot.loaded, None, 0, START)
 
     assert (len(report.loaded), report.loaded[0]) == (MOST_LOADED, SYSTEM)
     assert len(encode_checked(report).value) < 10_000

@@ -33,7 +33,7 @@ def test_a_runs_record_and_its_steps_carry_the_header(agent, recorder):
     with agent.run(traceparent=PARENT) as run, run.step("fetch"):
         pass
 
-    headers = [dict(encode(event).headers("")) for event in recorder._tape.events]
+    headers = [dict(encode(event).headers("")) for event in recorder._sink.events]
     assert [found["ce_traceparent"] for found in headers] == [PARENT.encode()] * 2
 
 

@@ -13,7 +13,7 @@ from trimtab.schemas.quantities import duration
 from trimtab.schemas.tasks import EvaluationTask, Task
 from trimtab.sdk import Agent, Run
 from trimtab.sdk._agent import start_trial
-from trimtab.sdk._ambient import current_run
+from trimtab.sdk._context import current_run
 from trimtab.service import metrics
 
 log = logging.getLogger(__name__)

@@ -50,7 +50,7 @@ async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 
 def _explain(error: Exception) -> RefusedError:
-    """Only an error that was written for the sender is quoted. Any other goes to the log."""
+    """The refusal to send for an error. An unexpected error is logged, and never quoted."""
     if isinstance(error, RefusedError):
         return error
     if isinstance(error, web.HTTPException):

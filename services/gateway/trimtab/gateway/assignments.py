@@ -30,7 +30,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
 
 
 class Servings:
-    """The `versions` topic. `changed` is set, and replaced, whenever a record comes."""
+    """A copy of the `versions` topic. `changed` is set, and replaced, whenever a record comes."""
 
     def __init__(self) -> None:
         self.records: dict[str, Serving] = {}
@@ -62,7 +62,7 @@ def assign(record: Serving, unit: str, tenant: str) -> Assignment:
 
 
 def recall(record: Serving | None, version: int, arm: Arm | None, started_at: datetime) -> Served:
-    """All that can be vouched for about a run that names only its version, and perhaps its arm.
+    """How a run was served, as far as its version's number and perhaps its arm can prove.
 
     The share may have been another before the record's time, and the gate's test needs the true
     one. So a run that began earlier stays out of the experiment, whichever its arm.

@@ -23,9 +23,9 @@ _TOO_LARGE = f"The body is over {limits.GATEWAY_BODY_BYTES:,} bytes. Send smalle
 
 
 class Bodies:
-    """A body counts, as inflated, from its first byte until its request is answered.
+    """Bounds the memory of bodies in flight. Each counts, inflated, until it is answered.
 
-    One token's bodies may take half of the room, or else as much as the largest body.
+    One token's bodies may take half of the bound, or else as much as the largest body.
     """
 
     def __init__(self, most_bytes: int) -> None:
@@ -37,7 +37,7 @@ class Bodies:
     async def read(
         self, request: web.Request, token: str, charge: Callable[[int], None]
     ) -> AsyncIterator[bytes]:
-        """`charge` is told the size of each piece, also of a body that is then refused."""
+        """The request's body. `charge` gets each piece's size, even if the body is refused."""
         if (request.content_length or 0) > limits.GATEWAY_BODY_BYTES:
             raise too_large(_TOO_LARGE)
         pieces, taken = [], 0
@@ -85,7 +85,7 @@ async def _received(request: web.Request) -> AsyncIterator[bytes]:
 
 
 async def _inflated(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """A piece at a time, so that a small body cannot fill memory before its size is known."""
+    """Inflate gzip in pieces, so that a small body cannot fill memory before it is refused."""
     inflater = zlib.decompressobj(_GZIP)
     async for piece in pieces:
         while piece:
@@ -102,7 +102,7 @@ async def _inflated(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
 
 
 def parse_json(text: bytes, levels: int) -> Any:
-    """Takes what any language's encoder emits, and returns only what the ledger can store.
+    """Parse JSON from any language's encoder, replacing what the ledger cannot store.
 
     Raises ValueError, with the reason.
     """

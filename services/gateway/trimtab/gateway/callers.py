@@ -1,4 +1,4 @@
-"""Finds out which agents a request may speak for."""
+"""Authenticates a request's token, and finds the agents that it may report for."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -21,7 +21,7 @@ _REMEMBER_SECONDS = 5
 
 @dataclass(frozen=True)
 class Caller:
-    """The `agents` of a token, beside all that are `applied`. `token` is its digest."""
+    """An authenticated token: its digest and its `agents`. `applied` has every known agent."""
 
     agents: tuple[str, ...]
     applied: Mapping[str, AgentRecord]
@@ -41,7 +41,7 @@ class Caller:
             raise RefusedError(HTTPStatus.FORBIDDEN, message)
 
     def screened(self, event: Recorded, agent: str | None) -> Recorded:
-        """Less what the agent does not capture; with no agent, less what any of these does not."""
+        """The event under the agent's privacy rules; with no agent, under those of all `agents`."""
         for privacy in map(self._privacy, [agent] if agent else self.agents):
             event = screened(event, privacy)
         return event
@@ -52,7 +52,7 @@ class Caller:
 
 
 class Callers:
-    """Remembers a valid token for a few seconds, so that requests do not each ask the ledger."""
+    """Authenticates tokens, and caches a valid one for a few seconds to spare the ledger."""
 
     def __init__(self, engine: AsyncEngine, applied: Callable[[], Mapping[str, AgentRecord]]):
         self._engine = engine

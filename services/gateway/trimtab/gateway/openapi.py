@@ -21,7 +21,7 @@ class Problem(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Operation(NamedTuple):
-    """`name` is that of the `Gateway`'s method. `type` is what it takes or gives, unless OTLP."""
+    """A route. `name` is the `Gateway`'s method, and `type` its body's type, or None for OTLP."""
 
     name: str
     method: str

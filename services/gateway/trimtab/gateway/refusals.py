@@ -1,10 +1,10 @@
-"""Why a request is not taken."""
+"""The gateway's HTTP errors."""
 
 from http import HTTPStatus
 
 
 class RefusedError(Exception):
-    """Its message is for the sender: what was wrong, and what to do."""
+    """A request is refused. The message tells the sender what was wrong, and what to do."""
 
     def __init__(self, status: HTTPStatus, message: str, *, retry_seconds: int = 1) -> None:
         super().__init__(message)

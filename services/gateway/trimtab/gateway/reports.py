@@ -55,13 +55,13 @@ def runs_in(body: bytes, caller: Caller) -> Iterator[Event]:
             trace = Trace(
                 run_id=report.id, agent=report.agent, steps=piece, keep=report.keeps_steps
             )
-            yield caller.screened(_dated(trace), report.agent)
+            yield caller.screened(_with_valid_times(trace), report.agent)
         fields = {name: getattr(report, name) for name in Run.__struct_fields__}
-        # That it was redacted already is only the sender's word.
+        # Redact again, whatever the sender claims to have done.
         run = caller.screened(
             truncated(structs.replace(Run(**fields), capture="full")), report.agent
         )
-        run = _dated(run)
+        run = _with_valid_times(run)
         yield structs.replace(run, capture=report.capture) if run.capture == "full" else run
 
 
@@ -71,11 +71,11 @@ def feedback_in(body: bytes, caller: Caller, now: datetime) -> Iterator[Event]:
         fields: dict[str, Any] = structs.asdict(report) | {"at": report.at or now}
         # Of two in one request with the same time, the later has the higher id, and wins.
         feedback = Feedback(id=f"{place:08x}{digest(fields)}", **fields)
-        yield caller.screened(truncated(_dated(feedback)), report.agent)
+        yield caller.screened(truncated(_with_valid_times(feedback)), report.agent)
 
 
-def _dated(event: E) -> E:
-    """The sender hears of a time that the scorer would refuse."""
+def _with_valid_times(event: E) -> E:
+    """The event, or a 400 if it has a time that the scorer would refuse."""
     try:
         check_times(event)
     except ValueError as error:
@@ -84,7 +84,7 @@ def _dated(event: E) -> E:
 
 
 def _parse(body: bytes, kind: type[T]) -> list[T]:
-    """One, or a list of them."""
+    """The body's reports: it holds one object, or a list of them."""
     try:
         given = parse_json(body, limits.NESTING)
         if not isinstance(given, list):

@@ -1,4 +1,4 @@
-"""What the gateway does with each request."""
+"""The gateway's request handlers."""
 
 import asyncio
 import contextlib
@@ -33,16 +33,16 @@ from trimtab.schemas.versions import Serving
 from trimtab.service import metrics
 
 LONGEST_POLL = 55
-"""Seconds, less than proxies usually allow."""
+"""The longest long poll in seconds, which is less than proxies usually allow."""
 
 _WAIT = re.compile(r"\bwait=([0-9]{1,9})")
 
 
 @dataclass(frozen=True)
 class Gateway:
-    """`send` returns once Kafka has acknowledged, and is given `send_seconds` to do so.
+    """The handlers. A report succeeds only once `send` has Kafka's acknowledgement.
 
-    That is less than an exporter's usual ten, so that it hears to try again before it gives up.
+    `send_seconds` is under an exporter's usual ten, so that it is told to retry before it gives up.
     """
 
     identify: Callable[[str], Awaitable[Caller]]

@@ -1,4 +1,4 @@
-"""Wires the gateway together."""
+"""Starts the gateway."""
 
 from aiohttp import web
 

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from msgspec import structs
 
-from trimtab.bus.truncation import Cutter
+from trimtab.bus.truncation import Truncator
 from trimtab.schemas.limits import PAYLOAD_BYTES, RUN_TEXT_BYTES, STEP_TEXT_BYTES, STEP_VALUE_BYTES
 from trimtab.schemas.runs import Feedback, Run, Step
 
@@ -27,13 +27,13 @@ _LIMITS: dict[type, tuple[dict[str, int], dict[str, int]]] = {
 
 
 def truncated(part: _Part) -> _Part:
-    cutter: Cutter = Cutter()
+    truncator: Truncator = Truncator()
     values, texts = _LIMITS[type(part)]
     fields: dict[str, object] = {}
     for name, most in values.items():
-        fields[name] = cutter.value(name, getattr(part, name), most)
+        fields[name] = truncator.value(name, getattr(part, name), most)
     for name, most in texts.items():
-        fields[name] = cutter.text(name, getattr(part, name), most)
+        fields[name] = truncator.text(name, getattr(part, name), most)
     if not isinstance(part, Feedback):
-        fields["truncated"] = tuple(dict.fromkeys([*part.truncated, *cutter.cut]))
+        fields["truncated"] = tuple(dict.fromkeys([*part.truncated, *truncator.cut]))
     return structs.replace(part, **fields)

@@ -23,7 +23,7 @@ ABANDONED = "abandoned"
 
 
 @contextmanager
-def _harmless() -> Iterator[None]:
+def _logging_errors() -> Iterator[None]:
     try:
         yield
     except Exception:
@@ -31,10 +31,10 @@ def _harmless() -> Iterator[None]:
 
 
 def start_call(run: Run, body: object) -> "Call | None":
-    """None if the run has ended, or the request cannot be recorded."""
+    """Start recording a request. None if the run has ended, or the request cannot be read."""
     if run._finished:
         return None
-    with _harmless():
+    with _logging_errors():
         # In one operation, since two threads may make the run's first calls.
         conversation: _Conversation = vars(run).setdefault("_observer", _Conversation(run))
         return conversation.start(body)
@@ -82,8 +82,8 @@ class _Conversation:
                 step.error = step.result or "The tool failed."
             step._end(None)
 
-    def saw(self, step: runs.Step) -> None:
-        """The agent's own step for a tool, or a skill's, stands in place of the one made here."""
+    def on_step(self, step: runs.Step) -> None:
+        """Drop the pending step for a tool or a skill that the agent has traced itself."""
         name = step.name if step.type == SKILL_STEP else step.tool
         if name is None or step.id in self._own_steps:
             return
@@ -123,22 +123,22 @@ class Call:
         return read_reply(self._status, self._headers, b"".join(self._chunks))
 
     def end(self, error: BaseException | None = None) -> None:
-        """The body is over, or the attempt failed. Only the first ending counts."""
+        """Record the call, once its body has ended or it has failed. A repeat does nothing."""
         self._record(error, abandoned=False)
 
     def abandon(self) -> None:
-        """The agent will read no more."""
+        """Record the call with as much of its reply as the agent has read."""
         self._record(None, abandoned=True)
 
     def forget(self) -> None:
-        """No request was sent after all."""
+        """Record nothing, since no request was sent."""
         self._conversation.calls.pop(self, None)
 
     def _record(self, error: BaseException | None, *, abandoned: bool) -> None:
         conversation = self._conversation
         if (step := conversation.calls.pop(self, None)) is None:
             return
-        with _harmless():
+        with _logging_errors():
             reply = self.reply()
             self._chunks.clear()
             step.result, step.branch, step.error = reply.text, reply.stop_reason, reply.error

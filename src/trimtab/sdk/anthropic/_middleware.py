@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self, TypeVar, cast
 import httpx2
 from anthropic import APIRequest, APIResponse, AsyncAPIResponse, AsyncCallNext, CallNext, Middleware
 
-from trimtab.sdk._ambient import current_run
+from trimtab.sdk._context import current_run
 from trimtab.sdk._run import Run
 from trimtab.sdk.anthropic._conversation import Call, start_call
 
@@ -76,7 +76,7 @@ def _follow(answer: object, call: Call) -> None:
         body = response.content
     except httpx2.ResponseNotRead:
         call.respond(response.status_code, response.headers)
-        response.stream = _Tap(response.stream, call)
+        response.stream = _RecordingStream(response.stream, call)
     else:
         headers = response.headers.copy()
         headers.pop("content-encoding", None)  # The body has been decoded already.
@@ -85,7 +85,7 @@ def _follow(answer: object, call: Call) -> None:
         call.end()
 
 
-class _Tap(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+class _RecordingStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     """Hands on a body as the caller reads it, and never reads ahead."""
 
     def __init__(self, body: httpx2.SyncByteStream | httpx2.AsyncByteStream, call: Call) -> None:

@@ -60,7 +60,7 @@ class Reply(Struct):
 
     @property
     def usages(self) -> list[Usage]:
-        """The API leaves the tokens of a compaction out of the message's own."""
+        """The usage of the message and of each compaction, which the API counts apart."""
         passes = self.counts.get("iterations") or ()
         compactions = (counts for counts in passes if counts.get("type") == "compaction")
         return [_usage(counts) for counts in (self.counts, *compactions)]
@@ -71,12 +71,12 @@ _UNREADABLE = ValueError, KeyError, TypeError, AttributeError, RecursionError, h
 
 
 def read_request(body: Any) -> Request:
-    """Whatever is malformed is left out, and the API will say what it is."""
+    """What is new in a request's body. Malformed parts are left out, for the API to refuse."""
     request = Request(None, None, [])
     with contextlib.suppress(*_UNREADABLE):
         request.model = body["model"]
-        news = list(takewhile(lambda m: m["role"] != "assistant", reversed(body["messages"])))
-        blocks = [block for message in reversed(news) for block in _blocks(message["content"])]
+        latest = list(takewhile(lambda m: m["role"] != "assistant", reversed(body["messages"])))
+        blocks = [block for message in reversed(latest) for block in _blocks(message["content"])]
         request.text = "\n".join(block.text for block in blocks if block.text) or None
         request.results = [block for block in blocks if block.tool_use_id]
     return request

@@ -67,7 +67,7 @@ def facts(given: Attributes, recall: Recall) -> Facts:
 
 
 def usage(given: Attributes) -> Usage | None:
-    """A count that is not a number is left out, as the SDK does."""
+    """The span's token counts. One that is not a number is left out, as the SDK does."""
     counts = {}
     for field, names in _USAGE.items():
         text = str(first(given, *(f"gen_ai.usage.{name}" for name in names))).removesuffix(".0")
@@ -89,7 +89,7 @@ def answered(given: Attributes) -> Any:
 
 
 def _last_message(messages: Any) -> Any:
-    """Its text if it holds nothing else, reasoning aside, and else its parts."""
+    """The last message: its text if it holds only text and reasoning, and else its parts."""
     match messages := structured(messages):
         case [*_, {"parts": list(parts)}]:
             shown = [part for part in parts if _type_of(part) not in ("reasoning", "thinking")]

@@ -22,7 +22,7 @@ _VERDICTS = {"pass": True, "fail": False}
 
 
 def from_logs(request: ExportLogsServiceRequest, caller: Caller, now: datetime) -> Export:
-    """Any other log record is accepted, and dropped."""
+    """The feedback in a request's evaluation events. Other log records are accepted and dropped."""
     groups = [(each, scope) for each in request.resource_logs for scope in each.scope_logs]
     wire.check_count(sum(len(scope.log_records) for _, scope in groups))
     export = Export()
@@ -41,7 +41,7 @@ def from_logs(request: ExportLogsServiceRequest, caller: Caller, now: datetime) 
 
 
 def feedback(given: Attributes, run_id: str, at: datetime, caller: Caller) -> list[Feedback]:
-    """None for an evaluation that failed: a missing score is not a low one."""
+    """One evaluation as feedback. A failed one gives none: a missing score is not a low one."""
     name = _NOT_OF_A_NAME.sub("_", label(given, "gen_ai.evaluation.name") or "").strip("_-")[:64]
     if not name:
         raise RecordError(f"a {EVENT} event needs a gen_ai.evaluation.name with a letter or digit")
@@ -79,7 +79,7 @@ def _agent(given: Attributes, caller: Caller) -> str:
 
 
 def _is_evaluation(record: LogRecord) -> bool:
-    """Before `event_name` was a field, it was an attribute."""
+    """Whether it is an evaluation event, by its `event_name` or the older `event.name`."""
     return record.event_name == EVENT or any(
         pair.key == "event.name" and pair.value.string_value == EVENT for pair in record.attributes
     )

@@ -1,4 +1,4 @@
-"""What one export request comes to."""
+"""The result of reading one export request."""
 
 from dataclasses import dataclass, field
 
@@ -9,7 +9,7 @@ _MOST_REASONS = 5
 
 @dataclass
 class Export:
-    """With reasons and nothing rejected, the sender is only warned."""
+    """The events to publish, how many records were rejected, and warnings for the sender."""
 
     events: list[Event] = field(default_factory=list)
     rejected: int = 0

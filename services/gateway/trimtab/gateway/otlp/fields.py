@@ -47,7 +47,7 @@ def attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
 
 
 def defaults(resource: Resource) -> dict[str, str]:
-    """What a resource says for all its records."""
+    """The resource's attributes that apply to all its records."""
     given = attributes(resource.attributes)
     return {name: text for name in _OF_A_RESOURCE if (text := label(given, name))}
 
@@ -82,7 +82,7 @@ def label(given: Attributes, *names: str) -> str | None:
 
 
 def structured(value: Any) -> Any:
-    """Most SDKs cannot put an object in an attribute, and write its JSON there."""
+    """An attribute's value, parsed if it is JSON text, which is how most SDKs write an object."""
     if isinstance(value, str) and value.startswith(("{", "[")):
         try:
             return parse_json(value.encode(), limits.NESTING)

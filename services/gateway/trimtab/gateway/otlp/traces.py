@@ -29,39 +29,39 @@ from trimtab.schemas.versions import Serving
 def from_traces(
     request: ExportTraceServiceRequest, caller: Caller, servings: Mapping[str, Serving]
 ) -> Export:
-    """A span that is not of GenAI, and says nothing of a run, is accepted and dropped."""
+    """The events for a request's spans. One with no GenAI or trimtab attribute is dropped."""
     groups = [(each, scope) for each in request.resource_spans for scope in each.scope_spans]
     wire.check_count(sum(len(scope.spans) for _, scope in groups))
     export = Export()
     traces: dict[str, list[Span]] = defaultdict(list)
-    strangers: dict[str, str] = {}
+    unknown_agents: dict[str, str] = {}
     for source, scope in groups:
         resource = fields.defaults(source.resource)
         for raw in scope.spans:
-            reading = _Reading(raw, fields.attributes(raw.attributes), resource, caller, servings)
+            reader = _SpanReader(raw, fields.attributes(raw.attributes), resource, caller, servings)
             try:
-                if reading.operation or conventions.states_facts(reading.own):
-                    span = reading.span()
-                    traces[reading.trace_id].append(span)
-                    if reading.operation == INVOKE_AGENT and span.run is None:
-                        strangers[reading.trace_id] = reading.named or ""
+                if reader.operation or conventions.states_facts(reader.own):
+                    span = reader.span()
+                    traces[reader.trace_id].append(span)
+                    if reader.operation == INVOKE_AGENT and span.run is None:
+                        unknown_agents[reader.trace_id] = reader.named or ""
             except RecordError as error:
                 export.reject(error)
                 continue
             try:
-                export.events += reading.feedback()
+                export.events += reader.feedback()
             except RecordError as error:
                 export.warn(error)
     for trace_id, spans in traces.items():
-        if trace_id in strangers and not any(span.agent for span in spans):
-            export.warn(f'the agent "{strangers[trace_id]}" gets no run, since {caller.scope}')
+        if trace_id in unknown_agents and not any(span.agent for span in spans):
+            export.warn(f'the agent "{unknown_agents[trace_id]}" gets no run, since {caller.scope}')
         for piece in pack(spans, size=limits.EVENT_BYTES // 2, count=200):
             export.events.append(Spans(trace_id=trace_id, agents=caller.agents, spans=piece))
     return export
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _SpanReader:
     raw: trace_pb2.Span
     own: Attributes
     resource: Attributes
@@ -82,7 +82,7 @@ class _Reading:
 
     @cached_property
     def named(self) -> str | None:
-        """Only an invocation takes a default: a service may call a model outside its agent."""
+        """The agent that the span names. Only an invocation, not a model call, has a default."""
         if self.operation == INVOKE_AGENT:
             return conventions.agent_named(self.given) or self.caller.only_agent
         if self.operation and "trimtab.agent" not in self.resource:
@@ -91,7 +91,7 @@ class _Reading:
 
     @cached_property
     def agent(self) -> str | None:
-        """An agent that trimtab does not know is a helper, whose work is part of a larger run."""
+        """The named agent, or None for an unknown one, whose work is part of a larger run."""
         if self.named in self.caller.agents:
             return self.named
         if self.named in self.caller.applied:

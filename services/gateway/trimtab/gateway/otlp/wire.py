@@ -45,7 +45,7 @@ def check_count(records: int) -> None:
 
 
 def _as_protobuf_json(request: Any) -> dict[str, Any]:
-    """OTLP writes ids in hex, where protobuf's own JSON has base64."""
+    """The request with its ids, which OTLP writes in hex, in the base64 of protobuf's JSON."""
     if not isinstance(request, dict):
         raise ValueError("it is not an object")
     records = [record for path in _RECORDS for record in _objects(request, *path)]
@@ -59,7 +59,7 @@ def _as_protobuf_json(request: Any) -> dict[str, Any]:
 
 
 def _unhex(text: str) -> bytes:
-    """What is not hex becomes an id of the wrong length, so that only its record is rejected."""
+    """An id's bytes. Bad hex gives a wrong length, so that only its record is rejected."""
     try:
         return bytes.fromhex(text)
     except ValueError:

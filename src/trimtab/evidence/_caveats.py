@@ -1,4 +1,4 @@
-"""Sentences on what a live test could not have seen, to stand beside its verdict."""
+"""Caveats for a live test's verdict: what the test could not have seen."""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -21,7 +21,7 @@ _STACK_LINK = "stack"
 
 
 @dataclass(frozen=True)
-class Site:
+class Location:
     folder: Path
     cache: Path
     user: str | None = None
@@ -31,40 +31,40 @@ class Site:
         return self.folder / "data"
 
 
-def locate(stack_folder: Path, cluster_id: str) -> Site:
-    """The site of a cluster, whether or not it exists yet."""
+def locate(stack_folder: Path, cluster_id: str) -> Location:
+    """The location of a cluster, whether or not it exists yet."""
     if os.geteuid() != 0:
-        return Site(stack_folder, user_cache())
+        return Location(stack_folder, user_cache())
     folder = _SYSTEM_FOLDER / "clusters" / cluster_id
     user = folder.owner() if folder.exists() else _unprivileged_account()
-    return Site(folder, _SYSTEM_FOLDER / "programs", user)
+    return Location(folder, _SYSTEM_FOLDER / "programs", user)
 
 
-def claim(site: Site, stack_folder: Path) -> None:
-    """Make a site ready for its user, and note which stack it serves."""
-    if site.user is None:
+def claim(location: Location, stack_folder: Path) -> None:
+    """Make a location ready for its user, and note which stack it serves."""
+    if location.user is None:
         return
-    for shared in (_SYSTEM_FOLDER, site.folder.parent, site.cache):
+    for shared in (_SYSTEM_FOLDER, location.folder.parent, location.cache):
         shared.mkdir(exist_ok=True)
         shared.chmod(0o755)
-    account = pwd.getpwnam(site.user)
-    site.folder.mkdir(mode=0o700, exist_ok=True)
-    os.chown(site.folder, account.pw_uid, account.pw_gid)
-    link = site.folder / _STACK_LINK
+    account = pwd.getpwnam(location.user)
+    location.folder.mkdir(mode=0o700, exist_ok=True)
+    os.chown(location.folder, account.pw_uid, account.pw_gid)
+    link = location.folder / _STACK_LINK
     link.unlink(missing_ok=True)
     link.symlink_to(stack_folder)
 
 
-def claimed_by(stack_folder: Path) -> list[Site]:
-    """Every site last used from `stack_folder`, also before someone deleted that folder."""
+def claimed_by(stack_folder: Path) -> list[Location]:
+    """Every location last used from `stack_folder`, also before someone deleted that folder."""
     if os.geteuid() != 0:
-        return [Site(stack_folder, user_cache())]
-    sites = []
+        return [Location(stack_folder, user_cache())]
+    locations = []
     for folder in _SYSTEM_FOLDER.glob("clusters/*"):
         with suppress(FileNotFoundError):
             if (folder / _STACK_LINK).readlink() == stack_folder:
-                sites.append(locate(stack_folder, folder.name))
-    return sites
+                locations.append(locate(stack_folder, folder.name))
+    return locations
 
 
 def _unprivileged_account() -> str:

@@ -1,4 +1,4 @@
-"""What surrounds the code that is running now: its run, and its distributed trace."""
+"""The current run and the current W3C trace context, for each task and thread."""
 
 import sys
 from contextvars import ContextVar
@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from trimtab.sdk._run import Run
 
 current_run: "ContextVar[Run | None]" = ContextVar("trimtab_run", default=None)
-"""Per task and thread, so that concurrent runs that share a client stay apart."""
+"""Lets a wrapped model client find the run that is calling it."""
 
 
 class Observer(Protocol):
     """Records steps of a run on the agent's behalf. Neither method may raise."""
 
-    def saw(self, step: runs.Step) -> None:
+    def on_step(self, step: runs.Step) -> None:
         """The run has recorded this step."""
 
     def close(self) -> None:
@@ -25,7 +25,7 @@ class Observer(Protocol):
 
 
 def traceparent(given: object) -> str | None:
-    """The caller's, or else that of OpenTelemetry's current span. It imports nothing."""
+    """The `traceparent` given, or else that of OpenTelemetry's current span, if it is loaded."""
     if given is not None:
         return valid_traceparent(given)
     if (trace := sys.modules.get("opentelemetry.trace")) is None:

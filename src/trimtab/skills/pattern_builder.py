@@ -1,4 +1,4 @@
-"""A stretch of consecutive calls, grown one step at a time into a procedure."""
+"""Builds a pattern from consecutive calls, one step at a time."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -13,8 +13,8 @@ from trimtab.skills.risk import Tools
 from trimtab.skills.values import MAX_ITEMS, same, type_of
 
 
-class Stretch:
-    """Starts at one call. Once `grow` has returned false, the stretch is of no further use.
+class PatternBuilder:
+    """A pattern that starts at one call. Once `grow` has returned false, it must not be used.
 
     `loops` says whether a value from a list is read as a loop over it, or as its first item.
     """
@@ -37,7 +37,7 @@ class Stretch:
 
     @property
     def whole(self) -> bool:
-        """Whether it is a procedure as it stands: one that starts with a failure must mend it."""
+        """Whether it is a whole procedure: one that starts with a failure must recover from it."""
         first, last = self._calls[self.start], self._calls[self.end - 1]
         return not first.failed or last.tool == first.tool or last.recovers == self.start
 
