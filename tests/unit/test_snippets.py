@@ -40,6 +40,7 @@ RUN_HERE = {
     "docs/reference/events.md": dict,
     "docs/how-to/learners.md": lambda: {"agent": (agent := Agent("digest")), "run": agent.run()},
     "docs/how-to/sdk.md": dict,
+    "docs/how-to/verifiers.md": dict,
     "docs/how-to/skills.md": lambda: {"agent": skilled(), "task": "Where is A7?"},
 }
 """The names that each page's Python takes for granted."""
