@@ -8,9 +8,9 @@ import pytest
 from sqlalchemy import select
 
 from tests.compatibility import files, freeze, frozen, ledger, surfaces, transcript
+from tests.support.tables import metadata
 from tests.support.waiting import eventually
 from trimtab.ledger.engine import open_ledger
-from trimtab.ledger.tables import metadata
 from trimtab.schemas.catalog import EVENT_TYPES
 from trimtab.sdk import Agent, _cache
 from trimtab.settings import Settings

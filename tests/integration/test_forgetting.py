@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from tests.support import plain_kafka as plain
 from tests.support.offsets import unread
 from tests.support.serving import served
+from tests.support.tables import metadata
 from tests.support.waiting import eventually
 from trimtab.ledger.engine import open_ledger
-from trimtab.ledger.tables import metadata
 from trimtab.runstore import ingest
 from trimtab.schemas.runs import Step, Trace
 from trimtab.scorer.retention import erasure

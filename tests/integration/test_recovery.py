@@ -8,9 +8,9 @@ from alembic.migration import MigrationContext
 from tests.support import plain_kafka as plain
 from tests.support.loop import ForkedLoop, sql
 from tests.support.serving import served
+from tests.support.tables import metadata
 from tests.support.waiting import eventually
 from trimtab.ledger.engine import open_ledger
-from trimtab.ledger.tables import metadata
 
 for owner in ("auth", "console", "learner", "llm", "promoter", "runstore", "scorer"):
     import_module(f"trimtab.{owner}.tables")  # Adds them to the metadata.

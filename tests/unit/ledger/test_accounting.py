@@ -1,13 +1,13 @@
 import re
 from pathlib import Path
 
-from trimtab.ledger.tables import metadata
+from tests.support.tables import metadata
 
 PAGE = Path(__file__).parents[3] / "docs/how-to/operations.md"
 
 
 def rows():
-    table = PAGE.read_text().partition("## What each table holds")[2]
+    table = PAGE.read_text().partition("## What each table stores")[2]
     lines = (line for line in table.splitlines() if line.startswith("| `"))
     return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
 
