@@ -45,7 +45,8 @@ def test_an_executor_can_be_held_to_its_own_agents_tasks():
 
 @pytest.mark.parametrize("role", ROLES)
 def test_the_page_lists_what_is_granted(role):
-    [row] = [line for line in PAGE.read_text().splitlines() if line.startswith(f"| `{role}` |")]
+    lines = PAGE.read_text().partition("## ACLs")[2].splitlines()
+    [row] = [line for line in lines if line.startswith(f"| `{role}` |")]
     writes, reads = (set(re.findall(r"`(.+?)`", cell)) for cell in row.split("|")[2:4])
     assert (writes, reads) == (topics(role, "Write"), topics(role, "Read"))
 
