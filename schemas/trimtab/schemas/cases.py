@@ -20,7 +20,7 @@ class Case(Struct, frozen=True, kw_only=True):
 
 
 class CaseResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What the content with this `hash` made of a case. With an `error`, the run failed."""
+    """A case's output under the content with this `hash`. With an `error`, the run failed."""
 
     case: Id
     hash: Label
@@ -31,5 +31,5 @@ class CaseResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def coverage(case_ids: Iterable[str]) -> str:
-    """Stands for a list of cases, in any order."""
+    """A hash of a list of cases, whatever their order."""
     return digest(sorted(case_ids))

@@ -110,7 +110,7 @@ def _ranked(record: AgentRecord | Serving | Spending) -> str:
 
 
 def _trace_id(trace: Trace) -> str:
-    """Hashed only if it is long, since an agent's own thread pays for it."""
+    """A trace's event id. It is hashed only if it is long, to spare the agent's thread."""
     name = "/".join([trace.agent, trace.run_id, *[step.id for step in trace.steps]])
     return name if len(name) <= ID_LENGTH else digest(name)
 

@@ -1,4 +1,4 @@
-"""The types about models whose import path is public. `models` has the rest."""
+"""Types about models that release 0.1.0 made public at this path. `models` has the rest."""
 
 from typing import Annotated
 

@@ -49,7 +49,7 @@ class Variable(_Section, frozen=True, kw_only=True):
 
 
 class Canary(_Section, frozen=True, kw_only=True):
-    """The candidate's share rises through `steps`, once every `step_runs` judged runs."""
+    """A canary's schedule: its share rises through `steps`, every `step_runs` judged runs."""
 
     steps: Annotated[tuple[Fraction, ...], Meta(min_length=1)] = ("10%", "25%", "50%")
     """The candidate's shares, rising."""
@@ -62,7 +62,7 @@ class Canary(_Section, frozen=True, kw_only=True):
 
 
 class Watch(_Section, frozen=True, kw_only=True):
-    """After activation, `holdback` of the units stay on the parent. 0% turns the watch off."""
+    """The comparison after activation, for which `holdback` of the units stay on the parent."""
 
     holdback: Fraction = "10%"
     """The units that stay on the parent. 0% turns the watch off."""
@@ -154,7 +154,7 @@ class Skills(_Section, frozen=True, kw_only=True):
     improve: Improve | None = None
     """Keys that override the agent's."""
     thresholds: Thresholds = Thresholds()
-    """What patterns and skills are judged by."""
+    """The thresholds by which patterns are mined and skills are judged."""
     named_by_model: bool = False
     """Whether a model names and describes a mined skill."""
     provider: Name | None = None
@@ -333,12 +333,12 @@ class Definition(_Section, frozen=True, kw_only=True):
 
     @property
     def longest_maturity(self) -> timedelta:
-        """How long after a run ends every verifier, gated or not, has had its say."""
+        """How long after a run ends a score may still come, from any verifier."""
         return max((duration(v.matures) for v in self.verifiers.values()), default=timedelta())
 
     @property
     def maturity(self) -> timedelta:
-        """How long after a run ends every gated verifier has had its say."""
+        """How long after a run ends a score may still come from a gated verifier."""
         return max(
             (duration(v.matures) for v in self.gated_verifiers.values()), default=timedelta()
         )

@@ -6,7 +6,7 @@ from trimtab.schemas.fields import SHARED, Id, Name, Tenant, Time
 
 
 class Erasure(Struct, frozen=True, kw_only=True):
-    """It covers the agent's runs that began by `at`: the unit's, the tenant's, or those of both."""
+    """A request to erase the runs that began by `at`: a unit's, a tenant's, or those of both."""
 
     id: Id
     agent: Name

@@ -22,7 +22,7 @@ class Loaded(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class InstanceReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Sent every 30 seconds, and soon after a change. The latest `at` wins.
+    """A process's state, sent every 30 seconds and soon after a change. The latest `at` wins.
 
     `dropped` counts the events that the process has dropped since `started_at`.
     `reload_seconds` is how long the latest change of versions took to reach it.

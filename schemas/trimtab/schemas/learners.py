@@ -11,7 +11,7 @@ Runs = Annotated[int, Meta(ge=1, le=20_000)]
 
 
 class AnalystSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The analyst reads up to `runs` runs, cut to `sample_tokens` in all.
+    """The `analyst` learner's settings. It reads up to `runs` runs, cut to `sample_tokens`.
 
     In each of `rounds` it makes up to `candidates` drafts for the largest `groups`, and screens
     them on `development_runs` other runs. A prompt's notes have at most `note_words`, and a lesson
@@ -31,7 +31,10 @@ class AnalystSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 
 class ExampleSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`max_runs` are read in one lesson. An example is cut to `max_length` characters."""
+    """The `examples` learner's settings.
+
+    `max_runs` are read in one lesson. An example is cut to `max_length` characters.
+    """
 
     input_field: str | None = None
     max_runs: Runs = 2_000
@@ -40,8 +43,9 @@ class ExampleSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 
 class PreferenceSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A signal is a feedback's name, or else its value. `weights` replaces all four defaults.
+    """The `preferences` learner's settings.
 
+    A signal is a feedback's name, or else its value. `weights` replaces all four defaults.
     `people` and `topics` name the policy's settings that are learned, from subjects of the kinds
     `person` and `topic`.
     """
@@ -59,8 +63,9 @@ class PreferenceSettings(Struct, frozen=True, kw_only=True, forbid_unknown_field
 
 
 class ThresholdSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The agent acts when the output's `signal` is at or `above`, or at or `below`, its `setting`.
+    """The `thresholds` learner's settings.
 
+    The agent acts when the output's `signal` is at or `above`, or at or `below`, its `setting`.
     The feedback named `feedback` is true for an accepted intervention, false for a dismissed one.
     """
 

@@ -8,7 +8,7 @@ Role = Literal["system", "user", "assistant"]
 
 
 class Message(Struct, frozen=True, forbid_unknown_fields=True):
-    """One turn of a conversation with a model."""
+    """One message of a conversation with a model."""
 
     role: Role
     """Who speaks."""

@@ -25,7 +25,7 @@ SCREENING = "screening/"
 
 
 class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Tokens that were read from a cache, or written to one, are part of `input_tokens`."""
+    """Tokens used. Those read from a cache, or written to one, are part of `input_tokens`."""
 
     input_tokens: Count = 0
     output_tokens: Count = 0
@@ -131,7 +131,7 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def replay_of(self) -> str | None:
-        """The live run that this one makes again, to screen a draft."""
+        """The id of the live run that this one repeats, to screen a draft."""
         screening = self.trial and self.trial.evaluation.startswith(SCREENING)
         return self.trial.case if self.trial and screening else None
 

@@ -65,7 +65,7 @@ class Tool(_Part, frozen=True, kw_only=True):
 
 
 class Thresholds(_Part, frozen=True, kw_only=True):
-    """What patterns and skills are judged by."""
+    """The thresholds by which patterns are mined and skills are judged."""
 
     speed_above: Score = 6
     """The score for speed that a pattern must exceed."""
@@ -118,7 +118,7 @@ class Scores(_Part, frozen=True, kw_only=True):
 
 
 class Condition(_Part, frozen=True, kw_only=True):
-    """Holds if the value equals `equals` or, without one, if it is there and not empty."""
+    """A test of a value: that it equals `equals` or, without that, is present and not empty."""
 
     value: Binding
     equals: str | bool | int | None = None

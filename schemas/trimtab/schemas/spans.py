@@ -12,7 +12,7 @@ MOST_SPANS = 2000
 
 
 class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What any span may say of its whole run. `conversation` is the unit if no span names one."""
+    """Fields of a run that any span may set. `conversation` is the unit if no span names one."""
 
     unit: Id | None = None
     conversation: Id | None = None

@@ -180,7 +180,7 @@ class JsonSchemaVerifier(_Verifier, frozen=True, kw_only=True, tag="json_schema"
 
 
 class InterventionsVerifier(_Verifier, frozen=True, kw_only=True, tag="interventions"):
-    """How often the run stepped in, up to `cap`: its output's `field`, a list, count or flag."""
+    """How often the run intervened, up to `cap`: its output's `field`, a list, count or flag."""
 
     better: Direction = "lower"
     field: str = "interventions"

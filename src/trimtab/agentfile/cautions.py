@@ -1,4 +1,4 @@
-"""What is valid in an agent file, but may not be what its author expects."""
+"""Warnings about what is valid in an agent file, but may not be what its author expects."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -11,7 +11,7 @@ _UNITS = ("d", 86_400), ("h", 3600), ("m", 60)
 
 
 def cautions(definition: Definition) -> Iterator[Problem]:
-    """Each experiment that waits for its last units at least as long as it takes units."""
+    """Warns of each experiment whose wait for late scores is at least as long as its max_time."""
     wait = definition.maturity + definition.window
     for name in definition.declarations if wait else ():
         plan = definition.plan(name)

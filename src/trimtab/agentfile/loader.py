@@ -28,6 +28,7 @@ class DefinitionError(ValueError):
 
 
 def load(path: str | Path) -> Definition:
+    """The definition in an agent file. Raises DefinitionError, which names each problem's line."""
     with reading(path) as text:
         root = yaml_nodes.compose(text)
         definition = _convert(bind(root, msgspec.inspect.type_info(Definition)), f"{path}: ")
@@ -57,6 +58,7 @@ def read_content(path: str | Path, kind: Kind, *, messages: bool = False) -> Any
 
 @contextmanager
 def reading(path: str | Path) -> Iterator[str]:
+    """Yields a file's text, and turns errors in reading or parsing it into DefinitionError."""
     try:
         yield read_text(Path(path), limit=limits.FILE_BYTES)
     except DataError as error:

@@ -24,7 +24,7 @@ _LINE_END = re.compile(r"\r\r\n|\r\n|\r|\n")
 
 
 def rewrite(path: Path, contents: Mapping[str, Any]) -> None:
-    """The file is replaced whole, once its new text has been read back, or else not at all."""
+    """Writes each strategy's new content. Atomic, and only if the new text reads back right."""
     filed = load(path)
     wanted = _with_contents(filed, contents)
     if problems := validate(wanted):
@@ -41,7 +41,7 @@ def rewrite(path: Path, contents: Mapping[str, Any]) -> None:
         encoding += "LE" if saved.startswith(b"\xff") else "BE"
     with reading(path) as text:
         document = yaml_nodes.plain(yaml_nodes.compose(text))
-        old, new = _holding(document, filed), _holding(document, wanted)
+        old, new = _document_with(document, filed), _document_with(document, wanted)
         # A block of text can take in a comment below it, which text in quotes cannot.
         for quoted in (text.lstrip().startswith("{"), True):
             found = edits(text, old, new, Emitter(encoding, quoted))
@@ -63,8 +63,8 @@ def _with_contents(definition: Definition, contents: Mapping[str, Any]) -> Defin
     return structs.replace(definition, strategies=strategies)
 
 
-def _holding(document: dict[str, Any], definition: Definition) -> dict[str, Any]:
-    """Content is taken from the definition, whose types say where `1.10` is text."""
+def _document_with(document: dict[str, Any], definition: Definition) -> dict[str, Any]:
+    """The document with the definition's contents, whose types say where `1.10` is text."""
     strategies = {
         name: document["strategies"][name] | {"content": strategy.content}
         for name, strategy in definition.strategies.items()
@@ -73,7 +73,7 @@ def _holding(document: dict[str, Any], definition: Definition) -> dict[str, Any]
 
 
 def _edited(saved: str, text: str, found: Sequence[Edit]) -> str:
-    """The edits are to `text`, which is `saved` with no byte-order mark and plain line ends."""
+    """Applies to `saved` the edits made for `text`, its copy with no BOM and plain line ends."""
     ends = _LINE_END.findall(saved) or ["\n"]
     mark = len(saved) - len(saved.lstrip("\ufeff"))
     shifts = list(accumulate((len(end) - 1 for end in ends), initial=mark))

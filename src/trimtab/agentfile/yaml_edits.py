@@ -87,7 +87,7 @@ class _Editor:
                     yield self._add_before(span.entries[0], value)
 
     def _replace(self, entry: Entry, value: Any) -> Iterator[Edit]:
-        """The head and the body are replaced apart, so that a comment between them stays."""
+        """Writes a value anew. Its first line is replaced apart, so that a comment on it stays."""
         span, column, emitter = (
             entry.value,
             self._column(entry.start),
@@ -124,7 +124,7 @@ class _Editor:
         return Edit(self.text.rfind("\n", 0, entry.start), self._line_end(entry.value.end), "")
 
     def _emitter_for(self, span: Span) -> Emitter:
-        """One that keeps the quoting within a collection that is written anew."""
+        """An emitter that keeps the quoting within a collection that is written anew."""
         if not span.is_flow:
             return self.emitter
         known, position = {}, span.start

@@ -67,21 +67,21 @@ class Emitter:
         # YAML 1.1 takes 1e-07 for text.
         return re.sub(r"^(-?\d)e", r"\1.0e", json.dumps(value))
 
-    def _inline(self, text: str, style: str, setting: str) -> str:
-        """The first spelling that is read as this text when it stands in `setting`."""
+    def _inline(self, text: str, style: str, context: str) -> str:
+        """The first spelling that is read as this text when it stands in `context`."""
         if text in self.known and not style:
             return self.known[text]
         # Readers differ on what these two marks mean between brackets.
-        doubtful = not style and setting.startswith(("[", "{{")) and re.search("[?:]", text)
+        doubtful = not style and context.startswith(("[", "{{")) and re.search("[?:]", text)
         if not (self.quoted or doubtful) and style != '"' and self._writable(text):
             spelling = "'{}'".format(text.replace("'", "''")) if style == "'" else text
-            if _reads_as(setting.format(spelling), text):
+            if _reads_as(context.format(spelling), text):
                 return spelling
         escaped = json.dumps(text, ensure_ascii=False)
         return "".join(c if self._writable(c) else _escape(c) for c in escaped)
 
     def _lines(self, text: str, mark: str, indent: int) -> Emitted | None:
-        """Never with `+`, which would take in the blank lines that follow it in the file."""
+        """The text as a block scalar, if it can be. Never `+`, which takes in blank lines below."""
         if self.quoted or not self._writable(text.replace("\n", "").replace("\t", "")):
             return None
         bare = text.removesuffix("\n")
@@ -113,7 +113,7 @@ def _escape(character: str) -> str:
 
 
 def _reads_as(document: str, text: str) -> bool:
-    """Whether the document is one of the settings above, with this text in its open place."""
+    """Whether the document is one of the contexts above, holding exactly this text."""
     try:
         root = yaml_nodes.compose(document)
         if yaml_nodes.plain(root) not in ([text], {"k": text}, {text: "v"}):

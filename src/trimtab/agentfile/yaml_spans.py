@@ -14,7 +14,7 @@ _TO_THE_MARK = re.compile(r"(?:\s|#.*\n|[&!]\S*\s)*[-:]")
 
 @dataclass(frozen=True)
 class Span:
-    """A value. `style` is a scalar's quote or block mark, or a flow collection's bracket."""
+    """A value's place. `style` is a scalar's quote or block mark, or a collection's bracket."""
 
     kind: Literal["scalar", "alias", "mapping", "sequence"]
     start: int
@@ -39,7 +39,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Entry:
-    """In a block, it starts at its key or dash, and `after` is just past its colon or dash."""
+    """One entry of a collection. In a block, `after` is just past its colon or dash."""
 
     key: Span | None
     value: Span

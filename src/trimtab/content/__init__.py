@@ -1,1 +1,1 @@
-"""Pure functions on users' text and JSON: templates, patterns, alignment and problems."""
+"""Pure functions on users' text and JSON: templates, patterns, JSON Schemas and alignment."""

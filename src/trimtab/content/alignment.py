@@ -16,7 +16,7 @@ _SHORT = 100
 
 
 def matches(old: Sequence[str], new: Sequence[str]) -> list[Match]:
-    """In order, with neighbours joined. The last is empty, and marks the end of both."""
+    """The shared stretches, in order. The last is empty, and marks the end of both."""
     found: list[Match] = []
     for i, j, size in _pieces(old, new):
         if found and (i - found[-1][2], j - found[-1][2]) == found[-1][:2]:
@@ -39,7 +39,7 @@ def _pieces(old: Sequence[str], new: Sequence[str]) -> Iterator[Match]:
 
 
 def _between_anchors(old: Sequence[str], new: Sequence[str]) -> Iterator[Match]:
-    """What is still long without its shared start and end counts as replaced whole."""
+    """Matches the shared start and end. What lies between counts as replaced if it is long."""
     head = _shared_start(old, new)
     tail = _shared_start(old[head:][::-1], new[head:][::-1])
     old_rest, new_rest = old[head : len(old) - tail], new[head : len(new) - tail]

@@ -15,6 +15,7 @@ class PatternError(ValueError):
 
 @functools.lru_cache(maxsize=1024)
 def compiled(pattern: str) -> Any:
+    """The pattern as an RE2 program. Raises PatternError if it cannot be used."""
     try:
         import re2  # Not in the base install: most agents never match a pattern themselves.
     except ImportError:

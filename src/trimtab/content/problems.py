@@ -12,7 +12,7 @@ _LONGEST_WORD = 64  # Comparing two takes cubic time at worst.
 
 
 class Problem(Struct, frozen=True):
-    """`path` leads to the place in the agent file, where there is one."""
+    """One thing that is wrong. `path` is its place in the agent file, if it has one."""
 
     code: str
     message: str

@@ -12,12 +12,13 @@ _HOLD_NAMES = {"$defs", "definitions", "dependentSchemas", "properties"}
 
 
 def check_schema(schema: dict[str, Any]) -> Iterator[Problem]:
+    """Why the schema is malformed, or unsafe to apply."""
     yield from _well_formed(schema)
     yield from _keywords(without_dialect(schema))
 
 
 def without_dialect(schema: dict[str, Any]) -> dict[str, Any]:
-    """Every schema is read as draft 2020-12, by the one validator that matches with RE2."""
+    """Drops `$schema`, so that every schema is read as draft 2020-12 and matched by RE2."""
     return {keyword: value for keyword, value in schema.items() if keyword != "$schema"}
 
 

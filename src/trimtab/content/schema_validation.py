@@ -35,7 +35,7 @@ def first_fault(schema: dict[str, Any], value: Any) -> str | None:
 
 
 def _counted(keyword: Callable[..., Any]) -> Callable[..., Any]:
-    """Alternatives that refer back to themselves double the work at each level of the value."""
+    """Charges each use of a keyword to a budget: recursive alternatives take exponential time."""
 
     def apply(*arguments: Any) -> Any:
         if next(_steps_left.get(), None) is None:

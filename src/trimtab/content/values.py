@@ -20,6 +20,7 @@ def leaves(value: Any) -> Iterator[Any]:
 
 
 def texts(value: Any) -> list[str]:
+    """Every string among the scalars, in order. Keys are left out."""
     return [leaf for leaf in leaves(value) if isinstance(leaf, str)]
 
 
@@ -43,7 +44,7 @@ def squeezed(value: Any) -> Any:
 
 
 def same_answer(answer: Any, expected: Any) -> bool:
-    """Equal, outer white space aside. A CSV cell is text, so "42" is also the answer 42."""
+    """Whether two answers are equal, outer white space aside. A CSV's "42" also equals 42."""
     if isinstance(answer, str) and isinstance(expected, str):
         return answer.strip() == expected.strip()
     try:

@@ -1,4 +1,4 @@
-"""Shows the characters with which a text could hide from its reader."""
+"""Escapes invisible characters, with which a text could mislead its reader."""
 
 import re
 
@@ -9,5 +9,5 @@ _HIDING = re.compile(
 
 
 def visible(text: str) -> str:
-    """With each such character written as its escape."""
+    """The text with each control, direction or tag character written as its escape."""
     return _HIDING.sub(lambda match: ascii(match.group())[1:-1], text)

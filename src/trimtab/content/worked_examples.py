@@ -14,7 +14,7 @@ _LINE = re.compile(rf"^{RUN_MARK}.*\n?", re.MULTILINE)
 
 
 def line(run: str, given: Any, answer: Any) -> str:
-    """Both values are written as JSON, so neither can end its line or pose as an instruction."""
+    """One example. Its values are JSON, so neither can end the line or pose as an instruction."""
     given, answer = (msgspec.json.encode(value).decode() for value in (given, answer))
     text = Template.escape(f"Example: the answer to {given} is {answer}.")
     return f"{{{{run:{quote(run, safe='')}}}}}{text}"
@@ -27,6 +27,7 @@ def run_of(text: str) -> str | None:
 
 
 def runs_in(content: Any) -> set[str]:
+    """The ids of the runs that a prompt's examples name."""
     return {unquote(found["run"]) for text in texts(content) for found in _LINE.finditer(text)}
 
 

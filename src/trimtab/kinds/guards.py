@@ -19,7 +19,7 @@ WAIVABLE = frozenset({"gutted", "personal_data", "withdrawn"})
 
 
 def check_content(content: Any, declared: Strategy) -> list[Problem]:
-    """What every version must satisfy, the first included. Messages lack their subject."""
+    """Why this content cannot be a version, even the first. Messages lack their subject."""
     size = len(msgspec.json.encode(content))
     if size > limits.CONTENT_BYTES:
         return [Problem("too_large", f"is {size:,} bytes; the limit is {limits.CONTENT_BYTES:,}.")]

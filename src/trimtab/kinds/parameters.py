@@ -23,7 +23,7 @@ class ParametersKind(StrategyKind):
             yield from _check_types(content, declared.content)
 
     def parse(self, content: Any) -> Mapping[str, Any]:
-        """Read-only throughout, since every run in a process shares it."""
+        """The settings, read-only at every depth, since all runs in a process share them."""
         frozen: Mapping[str, Any] = _frozen(content)
         return frozen
 

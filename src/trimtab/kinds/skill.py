@@ -57,4 +57,5 @@ class SkillKind(StrategyKind):
 
 
 def parse(content: Any) -> Skill | None:
+    """The skill, or None for empty content."""
     return None if content == {} else msgspec.convert(content, Skill)

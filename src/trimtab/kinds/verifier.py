@@ -56,7 +56,7 @@ class VerifierKind(ParametersKind):
 
 
 def with_fields(verifier: V, fields: Mapping[str, Any]) -> V:
-    """Raises msgspec.ValidationError unless the verifier takes these values."""
+    """The verifier with these fields set. Raises msgspec.ValidationError for a wrong value."""
     versioned = {name: value for name, value in fields.items() if name in _VERSIONED}
     return msgspec.convert({**msgspec.to_builtins(verifier), **versioned}, type(verifier))
 
@@ -70,9 +70,10 @@ def fields_of(definition: Definition, strategy: str, content: Mapping[str, Any])
 
 
 def in_force(definition: Definition, active: Mapping[str, Any]) -> Definition:
-    """The definition with its strategies' `active` content, else the file's, in their verifiers.
+    """The definition with each verifier's fields taken from its strategy's active version.
 
-    Services get this one, so a verifier's fingerprint changes with its strategy's version.
+    Without an active version the file's content counts. Services are given this definition,
+    so a verifier's fingerprint changes with its strategy's version.
     """
     verifiers = dict(definition.verifiers)
     for strategy in definition.strategies:

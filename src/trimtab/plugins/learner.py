@@ -44,7 +44,7 @@ class Rejection(Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True, kw_only=True)
 class Lesson:
-    """One occasion to learn. `id` stays the same if a crash makes the occasion repeat.
+    """The input of one call to a learner. `id` stays the same if a crash repeats the call.
 
     The learner service always gives `model`, which costs nothing until it is asked.
     `claude` is its earlier name.
@@ -81,7 +81,7 @@ class Draft(Struct, frozen=True, kw_only=True):
 
 
 class NoChange(Struct, frozen=True):
-    """No draft, and why. `trimtab status AGENT` shows the reason."""
+    """A learner's answer when it has no draft. `trimtab status AGENT` shows the reason."""
 
     reason: str
 

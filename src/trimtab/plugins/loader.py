@@ -23,11 +23,11 @@ STUCK_THREADS = 64
 _Caller = tuple[str, Callable[..., Any]]
 """An agent, and a function that is called for it."""
 
-_left_behind: dict[Future[Any], _Caller] = {}
+_stuck_calls: dict[Future[Any], _Caller] = {}
 
 
 class PluginError(Exception):
-    """Users' code may not be imported, or cannot be."""
+    """Users' code is not allowed to be imported, or fails to import."""
 
 
 class StuckError(RuntimeError):
@@ -35,10 +35,11 @@ class StuckError(RuntimeError):
 
 
 class ExitError(RuntimeError):
-    """A function raised what would have ended its caller, such as SystemExit. That is the cause."""
+    """Wraps an exception that would have ended the service, such as SystemExit."""
 
 
 def allowed(path: str, settings: Settings) -> bool:
+    """Whether the operator lets this service import `module:name`."""
     module = path.partition(":")[0]
     return any(name in (path, module) or module.startswith(f"{name}.") for name in settings.imports)
 
@@ -84,12 +85,12 @@ async def call(agent: str, function: Callable[..., Any], /, *args: Any, **kwargs
 
 def is_stuck(agent: str) -> bool:
     """Whether some function's calls for this agent raise StuckError now."""
-    counts = Counter(function for other, function in _left_behind.copy().values() if other == agent)
+    counts = Counter(function for other, function in _stuck_calls.copy().values() if other == agent)
     return max(counts.values(), default=0) >= STUCK_THREADS
 
 
 async def _in_thread(caller: _Caller, work: Callable[[], Any]) -> Any:
-    if sum(other == caller for other in _left_behind.copy().values()) >= STUCK_THREADS:
+    if sum(other == caller for other in _stuck_calls.copy().values()) >= STUCK_THREADS:
         raise StuckError(
             f"{STUCK_THREADS} earlier calls are stuck past their time limit, "
             "and only a restart can end their threads"
@@ -109,6 +110,6 @@ async def _in_thread(caller: _Caller, work: Callable[[], Any]) -> Any:
     try:
         return await asyncio.wrap_future(outcome)
     except asyncio.CancelledError:
-        _left_behind[outcome] = caller
-        outcome.add_done_callback(_left_behind.pop)
+        _stuck_calls[outcome] = caller
+        outcome.add_done_callback(_stuck_calls.pop)
         raise

@@ -17,21 +17,21 @@ class ModelError(Exception):
 
 
 class Model(Protocol):
-    """A model, for one occasion of one agent.
+    """A language model, as one agent may use it for one piece of work, such as a lesson.
 
     What is sent is redacted, and counts against the agent's daily budget. If a crash makes the
-    occasion repeat, the same question gets its stored reply and costs nothing.
+    work repeat, the same question gets its stored reply and costs nothing.
     """
 
     @property
     def tokens(self) -> int:
-        """The tokens of this occasion's replies so far, stored ones included."""
+        """The tokens of this work's replies so far, stored ones included."""
         ...
 
     async def ask(
         self, user: str, *, system: str = "", max_tokens: int = 2048, model: str | None = None
     ) -> Reply:
-        """A whole reply with some text in it. Anything else raises `ModelError`."""
+        """Asks the model. Raises `ModelError` unless the reply is complete and has text."""
         ...
 
     async def ask_for(
@@ -47,7 +47,7 @@ class Model(Protocol):
         ...
 
     async def pin(self, name: str, value: T, kind: type[T]) -> T:
-        """The value that was first given under this name on this occasion.
+        """Stores `value` under `name`, or returns what an earlier attempt at this work stored.
 
         Pin what your questions are made from, such as recent runs, so that a repeat asks the same.
         """

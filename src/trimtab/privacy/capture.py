@@ -1,4 +1,4 @@
-"""Takes out of an event the content that its agent does not capture, or no version may hold.
+"""Applies an agent's `privacy` section to its events, and redacts candidates.
 
 Ids, units, tenants, labels, authors and subjects are keys, by which events are joined: they stay.
 """
@@ -34,6 +34,7 @@ def check_usable(privacy: Privacy) -> None:
 
 
 def screened(event: Recorded, privacy: Privacy) -> Recorded:
+    """The event with its content kept, redacted or left out, as `privacy.capture` says."""
     if privacy.capture == "full":
         return event
     result: Recorded = _SCREENS[type(event)](event, privacy)
@@ -41,7 +42,7 @@ def screened(event: Recorded, privacy: Privacy) -> Recorded:
 
 
 def with_redacted_reasons(candidate: Candidate, parent: Any, privacy: Privacy) -> Candidate:
-    """What the parent holds, such as a support address, is no news, and stays."""
+    """Redacts the summary, rationale and findings, but not what the parent already holds."""
     clean = partial(redact, own=privacy.patterns, keep=finds(parent, privacy.patterns))
     return structs.replace(
         candidate,
@@ -52,7 +53,7 @@ def with_redacted_reasons(candidate: Candidate, parent: Any, privacy: Privacy) -
 
 
 def with_redacted_content(candidate: Candidate, parent: Any, privacy: Privacy) -> Candidate:
-    """The candidate says what was taken out, so that the guards can still object to it."""
+    """Redacts the content, and lists the kinds removed in `redacted`, for the guards to see."""
     own, content = privacy.patterns, msgspec.to_builtins(candidate.content)
     known = finds(parent, own)
     kinds = tuple(sorted({kind for kind, _ in finds(content, own) - known}))
@@ -81,7 +82,7 @@ def _trace(trace: Trace, privacy: Privacy) -> Trace:
 
 
 def _feedback(feedback: Feedback, privacy: Privacy) -> Feedback:
-    """A value is a signal, which scores need: it is redacted, but never left out."""
+    """Its value is redacted but never left out, since verifiers need it."""
     value = redact_value(_plain(feedback.value), privacy.patterns)
     return _with(feedback, ("comment",), privacy, value=value)
 
@@ -99,7 +100,7 @@ def _kept(value: Any, privacy: Privacy) -> Any:
 
 
 def _error(error: str | None, privacy: Privacy) -> str | None:
-    """That there was an error is not content, but its message may be."""
+    """Hides an error's message, and keeps the fact that there was an error."""
     return error and (_kept(error, privacy) or NOT_CAPTURED)
 
 

@@ -1,4 +1,4 @@
-"""Notices a candidate that quotes the runs it was learned from."""
+"""Detects a candidate that quotes the runs it was learned from."""
 
 import re
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ def quotes(candidate: Iterable[str], parent: Iterable[str], sources: Iterable[st
     for source in sources:
         words = _words(source)
         size = max(_SHORTEST_MESSAGE_WORDS, min(_PHRASE_WORDS, len(words)))
-        if not added.isdisjoint(_runs_of(words, size) | _identifiers(words)):
+        if not added.isdisjoint(_ngrams(words, size) | _identifiers(words)):
             return True
     return False
 
@@ -25,7 +25,7 @@ def _phrases(texts: Iterable[str]) -> set[tuple[str, ...]]:
     for words in map(_words, texts):
         found |= _identifiers(words)
         for size in range(_SHORTEST_MESSAGE_WORDS, _PHRASE_WORDS + 1):
-            found |= _runs_of(words, size)
+            found |= _ngrams(words, size)
     return found
 
 
@@ -33,7 +33,7 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(_WORD.findall(text.casefold()))
 
 
-def _runs_of(words: tuple[str, ...], size: int) -> set[tuple[str, ...]]:
+def _ngrams(words: tuple[str, ...], size: int) -> set[tuple[str, ...]]:
     return {words[start : start + size] for start in range(len(words) - size + 1)}
 
 

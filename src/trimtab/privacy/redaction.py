@@ -1,4 +1,4 @@
-"""Finds personal data and secrets by their shape. Names and free prose are beyond it.
+"""Finds personal data and secrets by regular expressions. It cannot find names.
 
 `own` is always the agent's `privacy.patterns`: the user's patterns, by the kind that each finds.
 """
@@ -18,6 +18,7 @@ _FINDS_PER_PATTERN = 1000
 
 
 def personal_data(text: str, own: Mapping[str, str] = _NONE) -> Iterator[Find]:
+    """Each piece of personal data and each secret in the text, in order."""
     for start, end, kind in _places(text, own):
         yield kind, text[start:end]
 
@@ -61,7 +62,7 @@ def _cites_a_run(mapping: dict[str, Any], key: str) -> bool:
 
 
 def _places(text: str, own: Mapping[str, str]) -> list[tuple[int, int, str]]:
-    """Finds that overlap become one, so that no part of either is left."""
+    """The start, end and kind of each find. Those that overlap are merged."""
     found = [(*match.span(), str(match.lastgroup)) for match in SHAPES.finditer(text)]
     for kind, pattern in own.items():
         found += ((start, end, kind) for start, end in _own_spans(pattern, text) if start < end)
@@ -75,7 +76,7 @@ def _places(text: str, own: Mapping[str, str]) -> list[tuple[int, int, str]]:
 
 
 def _own_spans(pattern: str, text: str) -> Iterator[tuple[int, int]]:
-    """One search is linear, but their number is not. Past a limit, the rest is one find."""
+    """Matches of a user's pattern. Past a limit the rest is one match, to bound the time."""
     for count, (start, end) in enumerate(patterns.spans(pattern, text), 1):
         if count == _FINDS_PER_PATTERN:
             yield start, len(text)

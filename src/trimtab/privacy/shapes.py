@@ -1,4 +1,4 @@
-"""The shapes of personal data and secrets. Dates, times, prices and versions have none of them."""
+"""Patterns of personal data and secrets. None matches a date, time, price or version."""
 
 import re
 

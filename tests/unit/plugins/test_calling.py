@@ -14,7 +14,11 @@ async def test_a_function_that_keeps_hanging_gets_no_more_threads_until_one_retu
     def hang(answer=None):
         return answer or release.wait()
 
-    calls = [asyncio.wait_for(call("shop", hang), 0.05) for _ in range(STUCK_THREADS)]
+    async def time_out():
+        async with asyncio.timeout(0):
+            await call("shop", hang)
+
+    calls = [time_out() for _ in range(STUCK_THREADS)]
     outcomes = await asyncio.gather(*calls, return_exceptions=True)
     assert {type(outcome) for outcome in outcomes} == {TimeoutError}
 
