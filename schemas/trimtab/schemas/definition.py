@@ -45,7 +45,7 @@ class Variable(_Section, frozen=True, kw_only=True):
     default: str | None = None
     """Its value where a run gives none."""
     description: str = ""
-    """What it holds."""
+    """What it contains."""
 
 
 class Canary(_Section, frozen=True, kw_only=True):
@@ -116,7 +116,7 @@ class Learner(_Section, frozen=True, kw_only=True):
 class Strategy(_Section, frozen=True, kw_only=True):
     """One versioned part of an agent. `content` is its first version.
 
-    One of the kind `verifier` holds fields of the verifier that it names, by default its namesake.
+    One of the kind `verifier` sets fields of the verifier that it names, by default its namesake.
     Its candidates are measured against the feedback that `agrees_with` names.
     """
 
@@ -129,11 +129,11 @@ class Strategy(_Section, frozen=True, kw_only=True):
     variables: dict[VariableName, Variable] = {}
     """A prompt's `{{name}}`s."""
     protected: tuple[Text, ...] = ()
-    """Text that every version must hold."""
+    """Text that every version must contain."""
     examples_from_runs: bool = False
-    """Lets a routing table or a prompt hold redacted examples from runs."""
+    """Lets a routing table or a prompt contain redacted examples from runs."""
     verifier: Name | None = None
-    """The verifier whose fields it holds; by default, its namesake."""
+    """The verifier whose fields it sets; by default, its namesake."""
     agrees_with: Name | None = None
     """The feedback that a verifier's candidates are measured against."""
     learner: Text | Learner | None = None
@@ -288,7 +288,7 @@ class Definition(_Section, frozen=True, kw_only=True):
         return declared.learned_by if self.improve or declared.improve else None
 
     def verifier_of(self, strategy: str) -> str | None:
-        """The verifier whose fields this strategy holds, if there is one."""
+        """The verifier whose fields this strategy sets, if there is one."""
         declared = self.strategy(strategy)
         name = declared.verifier or strategy
         return name if declared.kind == "verifier" and name in self.verifiers else None

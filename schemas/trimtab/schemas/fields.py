@@ -13,7 +13,7 @@ LARGEST_COUNT = 2**31 - 1
 is_name = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}").fullmatch
 """For text that no struct has checked as a `Name`."""
 
-# A name becomes part of a topic's name and of record keys, so it holds no dot or slash.
+# A name becomes part of a topic's name and of record keys, so it contains no dot or slash.
 Name = Annotated[
     str,
     Meta(

@@ -172,7 +172,7 @@ class Lineage(_Part, frozen=True, kw_only=True):
 class Skill(_Part, frozen=True, kw_only=True):
     """A procedure over an agent's tools, as data.
 
-    `trigger` holds phrases: a task that has every word of one calls for the skill. `scope` names
+    `trigger` lists phrases: a task that has every word of one calls for the skill. `scope` names
     every tool that it may call, rollback included. `prior` is how it scored when it was mined.
     """
 

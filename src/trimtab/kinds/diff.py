@@ -25,7 +25,7 @@ def diff(before: Any, after: Any) -> list[Line]:
     if isinstance(before, str) and isinstance(after, str):
         return list(_text(before, after))
     if isinstance(before, list) or isinstance(after, list):
-        with suppress(msgspec.ValidationError):  # A refused candidate may hold anything.
+        with suppress(msgspec.ValidationError):  # A refused candidate may contain anything.
             return list(_text(*(transcript(messages(each or [])) for each in (before, after))))
     return list(_structure(before, after, ""))
 

@@ -13,7 +13,7 @@ def as_filed(kind: StrategyKind, content: Any, *filed: Any) -> Any:
 
 
 def stands_for(kind: StrategyKind, filed: Any, content: Any, *earlier: Any) -> bool:
-    """Whether a file's content equals `content`, but for examples from runs that it never held."""
+    """Whether a file's content equals `content`, but for examples from runs that it never had."""
     if kind.runs_in(content):
         content = as_filed(kind, content, filed, *earlier)
         # Removing nothing writes both in one form, with their defaults left out.

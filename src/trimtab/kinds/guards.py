@@ -23,7 +23,7 @@ def check_content(content: Any, declared: Strategy) -> list[Problem]:
     size = len(msgspec.json.encode(content))
     if size > limits.CONTENT_BYTES:
         return [Problem("too_large", f"is {size:,} bytes; the limit is {limits.CONTENT_BYTES:,}.")]
-    # No squeezed text holds a line break, so none is found across two.
+    # No squeezed text contains a line break, so none is found across two.
     prose = "\n".join(map(squeeze, texts(content)))
     return [
         *islice(KINDS[declared.kind].check(content, declared), limits.PROBLEMS),

@@ -18,7 +18,7 @@ class ParametersKind(StrategyKind):
                 "invalid", f"is a {declared.kind}, so its content must be named settings."
             )
         elif any(isinstance(leaf, float) and not math.isfinite(leaf) for leaf in leaves(content)):
-            yield Problem("invalid", "holds a number that is not finite.")
+            yield Problem("invalid", "contains a number that is not finite.")
         elif isinstance(declared.content, dict):
             yield from _check_types(content, declared.content)
 

@@ -1,4 +1,4 @@
-"""The `prompt` kind: one template, or a list of messages that each hold one."""
+"""The `prompt` kind: one template, or a list of messages that each contain one."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class PromptKind(StrategyKind):
             yield Problem("invalid", fault)
             return
         if worked_examples.runs_in(content) and not declared.examples_from_runs:
-            message = "holds examples from runs, which needs `examples_from_runs: true`."
+            message = "contains examples from runs, which needs `examples_from_runs: true`."
             yield Problem("examples_from_runs", message)
         for name in parse(content).variables:
             if name not in declared.variables:

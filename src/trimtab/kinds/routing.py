@@ -26,7 +26,7 @@ class RoutingKind(StrategyKind):
         if self.runs_in(content) and not declared.examples_from_runs:
             yield Problem(
                 "examples_from_runs",
-                "holds examples from runs, which needs `examples_from_runs: true`.",
+                "contains examples from runs, which needs `examples_from_runs: true`.",
             )
 
     def parse(self, content: Any) -> Routing:

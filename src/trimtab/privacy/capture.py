@@ -42,7 +42,7 @@ def screened(event: Recorded, privacy: Privacy) -> Recorded:
 
 
 def with_redacted_reasons(candidate: Candidate, parent: Any, privacy: Privacy) -> Candidate:
-    """Redacts the summary, rationale and findings, but not what the parent already holds."""
+    """Redacts the summary, rationale and findings, but not what the parent already contains."""
     clean = partial(redact, own=privacy.patterns, keep=finds(parent, privacy.patterns))
     return structs.replace(
         candidate,

@@ -60,7 +60,7 @@ def read_key(settings: ModelProvider) -> str | None:
 def key_in(variable: str) -> str | None:
     key = (read_secret(f"{variable}_FILE", os.environ) or os.environ.get(variable, "")).strip()
     if not (key.isascii() and key.isprintable()):  # An HTTP client's error would quote it.
-        raise ModelError("rejected", f"{variable} holds a line break or a stray character.")
+        raise ModelError("rejected", f"{variable} contains a line break or a stray character.")
     return key or None
 
 
@@ -71,7 +71,7 @@ def missing_key(variable: str) -> ModelError:
 def without_ambient_headers(variable: str, omit: object, key: str | None) -> dict[str, Any]:
     """Default headers that cancel those which an SDK takes from this variable.
 
-    They are meant for one address, and often hold a gateway's key.
+    They are meant for one address, and often contain a gateway's key.
     """
     names = (line.partition(":")[0].strip() for line in os.environ.get(variable, "").split("\n"))
     own = f"Bearer {key}" if key else omit
