@@ -213,7 +213,7 @@ def test_services_and_replicas_share_one_budget_and_keep_the_first_reply(loop, n
             assert await both[1].reserve(hold, 550)
             assert await both[1].reserve(Reservation(name, date(2026, 1, 2), 550), 550)
             assert [await both[0].keep(name, text) for text in "ab"] == ["a", "a"]
-            assert await LedgerAccount(engine, tables.learner.models).recall(name) == "a"
+            assert await LedgerAccount(engine, tables.LEARNER).recall(name) == "a"
 
     asyncio.run(race())
 

@@ -142,10 +142,10 @@ def test_a_short_jobs_first_run_serves_no_withdrawn_text_from_its_cache(
         loop,
         f"""
         import asyncio, os, sys, warnings
-        from trimtab.sdk import Agent, _reloading
+        from trimtab.sdk import Agent, _reloader
 
         warnings.simplefilter("ignore", DeprecationWarning)
-        _reloading._CONNECT_SECONDS = _reloading._READ_SECONDS = 50  # However slow the machine.
+        _reloader._CONNECT_SECONDS = _reloader._READ_SECONDS = 50  # However slow the machine.
         agent = Agent({name!r}, **{AGENT!r})
 
         async def first_run():

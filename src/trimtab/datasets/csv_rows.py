@@ -77,7 +77,7 @@ class CsvRows:
                 self._path,
                 line,
                 f"the row has {len(cells)} cells, but the header names {width}. "
-                f"Put quotes around a cell that holds {self.separator!r}, or name the column.",
+                f"Put quotes around a cell that contains {self.separator!r}, or name the column.",
             )
 
 

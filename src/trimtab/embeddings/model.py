@@ -43,7 +43,7 @@ def _locate(name: str, folder: Path | None) -> Path:
         return _fetch(name)
     if not (folder / name).is_file():
         raise EmbeddingError(
-            f"{folder / name} does not exist. A model's folder holds {_TOKENIZER} and {_NETWORK}."
+            f"{folder / name} does not exist. A model's folder has {_TOKENIZER} and {_NETWORK}."
         )
     return folder / name
 

@@ -53,7 +53,7 @@ def decode_at(text: str, start: int) -> tuple[object, int]:
 def _check(value: object, depth: int) -> None:
     if isinstance(value, str):
         if found := _UNSTORABLE.search(value):
-            raise ValueError(f"a string holds \\u{ord(found[0]):04x}, which cannot be stored")
+            raise ValueError(f"a string contains \\u{ord(found[0]):04x}, which cannot be stored")
     elif isinstance(value, dict | list):
         if depth > NESTING:
             raise ValueError(_TOO_DEEP)

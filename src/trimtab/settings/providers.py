@@ -30,9 +30,9 @@ class ModelProvider(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     model: str = ""
     """The model, where an agent file names none."""
     key_variable: Annotated[str, Meta(pattern=r"^([A-Z_][A-Z0-9_]*)?\Z")] = ""
-    """The variable that holds its key or, with `_FILE` appended, names a file that does."""
+    """The variable that has its key or, with `_FILE` appended, names a file that does."""
     schemas: SchemaSupport = "object"
-    """The schemas that it holds a reply to: those with an `object` at the root, `any` or `none`."""
+    """The schemas that it enforces: those with an `object` at the root, `any` or `none`."""
     timeout_seconds: Annotated[float, Meta(gt=0)] = 300.0
     """How long one attempt at a call may take."""
     retries: Annotated[int, Meta(ge=0)] = 4

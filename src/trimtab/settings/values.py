@@ -40,7 +40,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ] = ""
     kafka_cert_file: Annotated[str, Meta(description="A PEM certificate, for mutual TLS.")] = ""
     kafka_key_file: Annotated[
-        str, Meta(description="Its unencrypted PEM key, unless the certificate's file holds it.")
+        str, Meta(description="Its unencrypted PEM key, unless the certificate's file has it.")
     ] = ""
     kafka_username: Annotated[str, Meta(description="Sign in to Kafka with SASL, as this.")] = ""
     kafka_password: Annotated[str, Meta(description="That user's password.")] = ""

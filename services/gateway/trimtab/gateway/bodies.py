@@ -47,7 +47,7 @@ class Bodies:
                 if taken + len(piece) > limits.GATEWAY_BODY_BYTES:
                     raise too_large(_TOO_LARGE)
                 if len(piece) > min(self._free, self._share - self._held[token]):
-                    message = "The gateway has as much in flight as it can hold. Try again."
+                    message = "The gateway has as much in flight as it can take. Try again."
                     raise RefusedError(HTTPStatus.TOO_MANY_REQUESTS, message)
                 self._free -= len(piece)
                 self._held[token] += len(piece)

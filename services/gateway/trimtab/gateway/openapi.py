@@ -79,7 +79,7 @@ def _report(schema: Json) -> Json:
 
 
 def _poll(schema: Json, kind: type) -> Json:
-    wait = f"`wait=SECONDS` holds a 304 back until a change, for at most {LONGEST_POLL} s."
+    wait = f"`wait=SECONDS` delays a 304 until a change, for at most {LONGEST_POLL} s."
     parameters = [
         ("agent", "path", True, "The agent's name."),
         ("strategy", "path", True, "The strategy's name."),

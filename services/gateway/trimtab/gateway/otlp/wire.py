@@ -70,5 +70,5 @@ def _objects(parent: dict[str, Any], name: str, *below: str) -> Iterator[dict[st
     children = parent.get(name)
     for child in children if isinstance(children, list) else ():
         if not isinstance(child, dict):
-            raise ValueError(f"{name} holds something that is not an object")
+            raise ValueError(f"{name} contains something that is not an object")
         yield from _objects(child, *below) if below else [child]
