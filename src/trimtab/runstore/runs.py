@@ -26,7 +26,7 @@ NEVER = datetime.fromtimestamp(0, UTC)
 
 
 class RunKey(NamedTuple):
-    """Callers choose run ids, so an id is unique only within its agent."""
+    """Identifies a run. Callers choose run ids, so an id is unique only within its agent."""
 
     id: str
     agent: str
@@ -37,6 +37,7 @@ class RunKey(NamedTuple):
 
 
 def of_runs(table: Table, keys: Collection[RunKey]) -> ColumnElement[bool]:
+    """Whether a row belongs to one of these runs. For use inside the run store only."""
     return among([table.c.id if table is runs else table.c.run_id, table.c.agent], keys)
 
 
@@ -46,17 +47,19 @@ async def watermark(connection: AsyncConnection) -> datetime:
 
 
 async def find(connection: AsyncConnection, run_id: str, agent: str | None = None) -> list[Run]:
+    """The runs with this id: at most one for each agent."""
     query = select(runs.c.record).where(runs.c.id == run_id, runs.c.status.is_not(None))
     return list(await connection.scalars(query.where(runs.c.agent == agent) if agent else query))
 
 
 async def fetch(connection: AsyncConnection, keys: Collection[RunKey]) -> list[Run]:
+    """Those of these runs that are stored, in no order."""
     query = select(runs.c.record).where(of_runs(runs, keys), runs.c.status.is_not(None))
     return list(await connection.scalars(query))
 
 
 async def scored(connection: AsyncConnection, keys: Collection[RunKey], verifier: str) -> list[Run]:
-    """Those of these runs that have finished, and on which the verifier has had its say."""
+    """Those of these runs that have finished, and for which the verifier has no job left."""
     jobs = scoring_jobs.c
     pending = exists().where(
         jobs.run_id == runs.c.id, jobs.agent == runs.c.agent, jobs.verifier.in_(["", verifier])

@@ -15,7 +15,7 @@ from trimtab.gateway.otlp import wire
 from trimtab.gateway.otlp.traces import from_traces
 from trimtab.schemas.catalog import TRACES
 from trimtab.schemas.runs import Feedback, Run, Served, Trace, Usage
-from trimtab.scorer.ingest.assembly import Held, assemble
+from trimtab.scorer.ingest.assembly import StoredSpan, assemble
 
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
 SETTLE, PATIENCE = timedelta(seconds=10), timedelta(hours=1)
@@ -27,7 +27,7 @@ def chat(number, attributes=(), **fields):
 
 
 def holding(events, at=NOW):
-    return [Held(each, event.agents, at) for event in events for each in event.spans]
+    return [StoredSpan(each, event.agents, at) for event in events for each in event.spans]
 
 
 def held(*spans, agents=("orders",), at=NOW):
@@ -43,7 +43,7 @@ def assembled(spans, after=SETTLE, recorded=()):
     result = assemble(TRACE, spans, known, watermark=NOW + after, settle=SETTLE, patience=PATIENCE)
     runs = {event.agent: event for event in result.events if isinstance(event, Run)}
     steps = {e.agent: e.steps for e in result.events if isinstance(e, Trace)}
-    return runs, {agent: [int(s.id, 16) for s in steps[agent]] for agent in steps}, result.waiting
+    return runs, {agent: [int(s.id, 16) for s in steps[agent]] for agent in steps}, result.pending
 
 
 # Under a server's span; only the invocations name an agent, and the run's facts are on others.

@@ -17,7 +17,7 @@ from trimtab.schemas.runs import Run, Served, Step, Trace, Usage
 from trimtab.schemas.spans import Facts, Span
 
 
-class Held(NamedTuple):
+class StoredSpan(NamedTuple):
     """A span that waits for its run, which must be that of one of `agents`."""
 
     span: Span
@@ -27,30 +27,33 @@ class Held(NamedTuple):
 
 @dataclass
 class Assembled:
+    """The events to publish, and the spans to keep until more of the trace arrives."""
+
     events: list[Run | Trace] = field(default_factory=list)
-    waiting: list[Held] = field(default_factory=list)
+    pending: list[StoredSpan] = field(default_factory=list)
 
 
 def assemble(
     trace_id: str,
-    held: Sequence[Held],
+    stored: Sequence[StoredSpan],
     recorded: Mapping[str, Run],
     *,
     watermark: datetime,
     settle: timedelta,
     patience: timedelta,
 ) -> Assembled:
-    """`recorded` has the trace's runs that the ledger holds: late spans only add steps to those.
+    """Make runs and steps of a trace's spans.
 
+    `recorded` has the trace's runs that are stored already: late spans only add steps to those.
     A run is complete `settle` after its invocation has arrived. Once nothing has come for
     `patience`, a run that lacks one is abandoned, and spans that have no run are dropped.
     """
-    held = sorted(held, key=lambda each: _order(each.span))
-    expired = max(each.arrived_at for each in held) + patience <= watermark
+    stored = sorted(stored, key=lambda each: _order(each.span))
+    expired = max(each.arrived_at for each in stored) + patience <= watermark
     result, used, needed = Assembled(), set[int](), set[int]()
-    for agent in sorted({each.span.agent for each in held if each.span.agent} | recorded.keys()):
+    for agent in sorted({each.span.agent for each in stored if each.span.agent} | recorded.keys()):
         known = recorded.get(agent)
-        own = _spans_of(agent, held, known)
+        own = _spans_of(agent, stored, known)
         spans = list({each.span.id: each.span for each in own}.values())
         if known is None or known.status not in ("succeeded", "failed"):
             settled = any(each.span.run and each.arrived_at + settle <= watermark for each in own)
@@ -63,7 +66,7 @@ def assemble(
         result.events += (Trace(run_id=trace_id, agent=agent, steps=p, keep=keep) for p in pieces)
         used |= set(map(id, own))
     if not expired:
-        result.waiting = [each for each in held if id(each) in needed or id(each) not in used]
+        result.pending = [each for each in stored if id(each) in needed or id(each) not in used]
     return result
 
 
@@ -72,14 +75,14 @@ def _order(span: Span) -> tuple[datetime, timedelta, str]:
     return span.started_at, span.started_at - span.ended_at, span.id
 
 
-def _spans_of(agent: str, held: Sequence[Held], known: Run | None) -> list[Held]:
-    """A span belongs to the agent that it or its nearest ancestor names.
+def _spans_of(agent: str, stored: Sequence[StoredSpan], known: Run | None) -> list[StoredSpan]:
+    """The agent's spans. Each belongs to the agent that it or its nearest ancestor names.
 
-    Where none does, it belongs to the one agent that its sender reports for, or else to a run
-    that was under way at the time.
+    Where none is named, a span belongs to the one agent that its sender reports for, or else to a
+    run that was under way at the time.
     """
     # What other senders say must not even decide whose a span is.
-    visible = [each for each in held if agent in each.agents]
+    visible = [each for each in stored if agent in each.agents]
     owners = _owners({each.span.id: each.span for each in visible})
     times = [(h.span.started_at, h.span.ended_at) for h in visible if h.span.agent == agent]
     times += [(known.started_at, known.ended_at or known.started_at)] if known else []
@@ -87,7 +90,7 @@ def _spans_of(agent: str, held: Sequence[Held], known: Run | None) -> list[Held]
         return []
     start, end = min(at for at, _ in times), max(at for _, at in times)
 
-    def belongs(each: Held) -> bool:
+    def belongs(each: StoredSpan) -> bool:
         if owner := owners[each.span.id]:
             return owner == agent
         return len(each.agents) == 1 or (each.span.started_at < end and start < each.span.ended_at)
@@ -109,7 +112,7 @@ def _owners(spans: Mapping[str, Span]) -> dict[str, str | None]:
 
 
 def _invocations(spans: Sequence[Span]) -> list[Span]:
-    """Those that are within no other, in order."""
+    """The invocations that are within no other, in order."""
     found: list[Span] = []
     for span in spans:
         if span.run and not (found and span.ended_at <= found[-1].ended_at):
@@ -150,13 +153,13 @@ def _run(trace_id: str, agent: str, spans: Sequence[Span]) -> Run:
 
 
 def _served(facts: Sequence[Facts]) -> dict[str, Served]:
-    """The first word on each strategy, unless a later one knows of an experiment."""
+    """Each strategy's version, by the first span that gives it, or one that names an experiment."""
     said = [pair for each in reversed(facts) for pair in each.strategies.items()]
     return dict(said) | {name: served for name, served in said if served.experiment}
 
 
 def _with_content_of(calls: Sequence[Step], run: Run) -> Run:
-    """Many frameworks record messages on the calls to the model alone."""
+    """Take a missing input or output from the model calls, where many frameworks record it."""
     cut = list(run.truncated)
     if run.input is None:
         run = structs.replace(run, input=calls[0].arguments)
@@ -176,7 +179,7 @@ def _total(parts: Sequence[Step] | Sequence[Run]) -> Usage | None:
 
 
 def _steps(spans: Sequence[Span]) -> Iterator[Step]:
-    """The outermost invocations are the run itself, and so are neither steps nor parents."""
+    """The run's steps. The outermost invocations are the run itself: neither steps nor parents."""
     outermost = {span.id for span in _invocations(spans)}
     for span in spans:
         if span.step and span.id not in outermost:

@@ -22,7 +22,7 @@ async def store(connections: Connections, timers: Timers, events: Sequence[Event
         reports = (event for event in events if isinstance(event, InstanceReport))
         batch.counts.drops += await instances.store(connection, reports, batch.now)
         if arrived := [event for event in events if isinstance(event, Spans)]:
-            await spans.hold(batch, arrived, connections.host.settings)
+            await spans.store(batch, arrived, connections.host.settings)
         if any(isinstance(event, Decision) and event.erasure for event in events):
             batch.new_work.add("erasures")
         late = await erasure.erase_late_runs(connection, events)

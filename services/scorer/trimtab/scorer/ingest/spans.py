@@ -1,4 +1,4 @@
-"""Holds spans until their runs are complete, and then publishes those as any agent would."""
+"""Stores spans until their runs are complete, then publishes those runs as any agent would."""
 
 import logging
 from collections import defaultdict
@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from trimtab.bus.codec import EventError, encode
 from trimtab.ledger import mailbox
 from trimtab.ledger.columns import among, insert_many
-from trimtab.runstore import runs as stored
+from trimtab.runstore import runs
 from trimtab.runstore.runs import RunKey
 from trimtab.schemas.catalog import Event
 from trimtab.schemas.definition import Definition, Execution
@@ -20,7 +20,7 @@ from trimtab.schemas.quantities import duration
 from trimtab.schemas.runs import Run
 from trimtab.schemas.spans import MOST_SPANS, Span, Spans
 from trimtab.scorer.batch import Batch
-from trimtab.scorer.ingest.assembly import Held, assemble
+from trimtab.scorer.ingest.assembly import StoredSpan, assemble
 from trimtab.scorer.tables import outbox, spans
 from trimtab.settings import Settings
 
@@ -31,12 +31,12 @@ _KEY = spans.c.trace_id, spans.c.sender, spans.c.id
 _IS_MARKER = spans.c.sender == digest(())
 
 
-async def hold(batch: Batch, arrived: Iterable[Spans], settings: Settings) -> None:
+async def store(batch: Batch, arrived: Iterable[Spans], settings: Settings) -> None:
     """Store spans until their runs are complete. One that is stored already is left as it is."""
     now = datetime.now(UTC)
-    held = [(e.trace_id, Held(span, e.agents, now)) for e in arrived for span in e.spans]
-    await _insert(batch.connection, held, timedelta(seconds=settings.settle_seconds))
-    batch.changed_agents |= {each.span.agent for _, each in held if each.span.agent}
+    stored = [(e.trace_id, StoredSpan(span, e.agents, now)) for e in arrived for span in e.spans]
+    await _insert(batch.connection, stored, timedelta(seconds=settings.settle_seconds))
+    batch.changed_agents |= {each.span.agent for _, each in stored if each.span.agent}
     batch.new_work.add("spans")
 
 
@@ -48,27 +48,27 @@ async def next_due(connection: AsyncConnection) -> datetime | None:
 async def release(batch: Batch, settings: Settings) -> bool:
     """Publish the runs and steps of some traces that are due. Returns whether any was."""
     connection, settle = batch.connection, timedelta(seconds=settings.settle_seconds)
-    watermark = await stored.watermark(connection)
+    watermark = await runs.watermark(connection)
     if not (trace_ids := await _claim(connection, watermark)):
         return False
     traces = await _read(connection, trace_ids)
     recorded = await _recorded(connection, traces)
     events: list[Event] = []
     done: list[tuple[str, str, str]] = []
-    for trace_id, held in traces.items():
-        patience = _patience(held, batch.definitions)
+    for trace_id, stored in traces.items():
+        patience = _patience(stored, batch.definitions)
         result = assemble(
             trace_id,
-            held,
+            stored,
             recorded[trace_id],
             watermark=watermark,
             settle=settle,
             patience=patience,
         )
         events += filter(_fits, result.events)
-        done += {_key(trace_id, h) for h in held} - {_key(trace_id, h) for h in result.waiting}
-        if result.waiting:
-            expiry = max(each.arrived_at for each in held) + patience
+        done += {_key(trace_id, h) for h in stored} - {_key(trace_id, h) for h in result.pending}
+        if result.pending:
+            expiry = max(each.arrived_at for each in stored) + patience
             # Not what has arrived since they were read: that is due later than the watermark.
             looked_at = spans.c.trace_id == trace_id, ~_IS_MARKER, spans.c.due_at <= watermark
             await connection.execute(update(spans).where(*looked_at).values(due_at=expiry))
@@ -84,19 +84,19 @@ async def release(batch: Batch, settings: Settings) -> bool:
 
 
 async def _insert(
-    connection: AsyncConnection, arrivals: Iterable[tuple[str, Held]], settle: timedelta
+    connection: AsyncConnection, arrivals: Iterable[tuple[str, StoredSpan]], settle: timedelta
 ) -> None:
     rows = {
-        _key(trace_id, held): {
-            "agent": held.span.agent,
-            "started_at": held.span.started_at,
-            "ended_at": held.span.ended_at,
-            "arrived_at": held.arrived_at,
-            "due_at": held.arrived_at + settle,
-            "agents": held.agents,
-            "record": held.span,
+        _key(trace_id, stored): {
+            "agent": stored.span.agent,
+            "started_at": stored.span.started_at,
+            "ended_at": stored.span.ended_at,
+            "arrived_at": stored.arrived_at,
+            "due_at": stored.arrived_at + settle,
+            "agents": stored.agents,
+            "record": stored.span,
         }
-        for trace_id, held in arrivals
+        for trace_id, stored in arrivals
     }
     if rows:
         names = [column.name for column in _KEY]
@@ -104,10 +104,10 @@ async def _insert(
         await connection.execute(insert_many(spans, ordered).on_conflict_do_nothing())
 
 
-def _marker(run: Run, now: datetime) -> tuple[str, Held]:
+def _marker(run: Run, now: datetime) -> tuple[str, StoredSpan]:
     """A span with no sender. It keeps the gate waiting while the run goes through Kafka."""
     span = Span(id=run.agent, agent=run.agent, started_at=run.started_at, ended_at=run.started_at)
-    return run.id, Held(span, (), now)
+    return run.id, StoredSpan(span, (), now)
 
 
 def _of(trace_ids: Collection[str]) -> ColumnElement[bool]:
@@ -122,8 +122,10 @@ async def _claim(connection: AsyncConnection, watermark: datetime) -> list[str]:
     return list(await connection.scalars(select(batch.c.trace_id).where(locked).distinct()))
 
 
-async def _read(connection: AsyncConnection, trace_ids: Collection[str]) -> dict[str, list[Held]]:
-    """Past the limit, the spans that ended first are dropped: an invocation ends last."""
+async def _read(
+    connection: AsyncConnection, trace_ids: Collection[str]
+) -> dict[str, list[StoredSpan]]:
+    """Each trace's spans. Past the limit, those that ended first go: an invocation ends last."""
     wanted = _of(trace_ids) & ~_IS_MARKER
     place = func.row_number().over(partition_by=_KEY[:2], order_by=spans.c.ended_at.desc())
     placed = select(*_KEY, place.label("place")).where(wanted).subquery()
@@ -133,29 +135,31 @@ async def _read(connection: AsyncConnection, trace_ids: Collection[str]) -> dict
         log.warning("Dropped %d span(s) of traces with over %d", dropped.rowcount, MOST_SPANS)
     traces = defaultdict(list)
     for row in await connection.execute(select(spans).where(wanted)):
-        traces[row.trace_id].append(Held(row.record, row.agents, row.arrived_at))
+        traces[row.trace_id].append(StoredSpan(row.record, row.agents, row.arrived_at))
     return traces
 
 
 async def _recorded(
-    connection: AsyncConnection, traces: Mapping[str, Sequence[Held]]
+    connection: AsyncConnection, traces: Mapping[str, Sequence[StoredSpan]]
 ) -> dict[str, dict[str, Run]]:
-    senders = {(trace_id, each.agents) for trace_id, held in traces.items() for each in held}
+    """The runs that the run store has already, by trace and agent."""
+    senders = {(trace_id, each.agents) for trace_id, stored in traces.items() for each in stored}
     keys = {RunKey(trace_id, agent) for trace_id, agents in senders for agent in agents}
     found: dict[str, dict[str, Run]] = defaultdict(dict)
-    for run in await stored.fetch(connection, keys):
+    for run in await runs.fetch(connection, keys):
         found[run.id][run.agent] = run
     return found
 
 
-def _patience(held: Sequence[Held], definitions: Mapping[str, Definition]) -> timedelta:
-    agents = {agent for each in held for agent in each.agents} & definitions.keys()
+def _patience(stored: Sequence[StoredSpan], definitions: Mapping[str, Definition]) -> timedelta:
+    """How long a trace may be silent before its runs are abandoned."""
+    agents = {agent for each in stored for agent in each.agents} & definitions.keys()
     executions = [definitions[agent].execution for agent in agents] or [Execution()]
     return max(duration(execution.abandon_after) for execution in executions)
 
 
-def _key(trace_id: str, held: Held) -> tuple[str, str, str]:
-    return trace_id, digest(held.agents), held.span.id
+def _key(trace_id: str, stored: StoredSpan) -> tuple[str, str, str]:
+    return trace_id, digest(stored.agents), stored.span.id
 
 
 def _fits(event: Event) -> bool:
