@@ -1,5 +1,7 @@
 """A verifier and learners that the services import in tests."""
 
+import asyncio
+import os
 from pathlib import Path
 
 from trimtab.plugins import Draft, NoChange
@@ -35,3 +37,13 @@ def cite(lesson):
     return Draft(
         content="Answer another way.", summary="Cite", source_runs=(lesson.settings["run"],)
     )
+
+
+async def note_the_process(lesson):
+    """Logs the agent and the learner's process, then waits while the agent's gate file exists."""
+    folder, agent = Path(lesson.settings["folder"]), lesson.definition.agent
+    with (folder / "lessons").open("a") as log:
+        print(agent, os.getpid(), file=log)
+    while (folder / agent).exists():
+        await asyncio.sleep(0.05)
+    return NoChange("It only takes notes.")

@@ -27,6 +27,8 @@ class Requirements:
     settings: type[msgspec.Struct]
     reads_content: bool = True
     """Whether it needs runs' content, which `privacy.capture: none` does not keep."""
+    groups_failures: bool = False
+    """Whether the service keeps failure groups for its strategies."""
     check: Callable[[Any, Strategy, Definition], Iterable[str]] = lambda *_: ()
     """Given its parsed settings: what else the file lacks."""
 
@@ -54,7 +56,7 @@ def _thresholds(settings: ThresholdSettings, strategy: Strategy, _: Definition) 
 
 BUILT_IN = {
     "examples": Requirements(("routing",), ExampleSettings, check=_examples),
-    "analyst": Requirements(("prompt",), AnalystSettings),
+    "analyst": Requirements(("prompt",), AnalystSettings, groups_failures=True),
     "preferences": Requirements(
         ("policy",), PreferenceSettings, reads_content=False, check=_preferences
     ),

@@ -15,6 +15,9 @@ log = logging.getLogger(__name__)
 Work = Callable[[str], Awaitable[datetime | None]]
 """Does what is due for an agent. Returns its next deadline, or None if only an event can help."""
 
+ALL_AGENTS = "*"
+"""Stands for the agent, in work that covers several at once."""
+
 _LONGEST_RETRY_SECONDS = 5
 
 

@@ -11,7 +11,7 @@ from trimtab import agentfile
 from trimtab.content import worked_examples
 from trimtab.kinds import prompt
 from trimtab.learner.failures.grouper import Grouper
-from trimtab.learner.learners import analyst
+from trimtab.learner.learners.analyst import search
 from trimtab.learner.learners.analyst.drafter import Draft as Drafted
 from trimtab.learner.learners.analyst.playbook import HEADING, Playbook
 from trimtab.learner.learners.analyst.screen import UnscreenedError
@@ -83,7 +83,7 @@ async def learn(claude, runs=None, keys=None, *, content=TEMPLATE, declared=None
         rejections=(Rejection(summary="Be rude.", reason="No."),),
         settings=settings,
     )
-    return await analyst.learn(lesson, Grouper(agent, unlike), runs.replay)
+    return await search.learn(lesson, Grouper(agent, unlike), runs.replay)
 
 
 def notes(draft):

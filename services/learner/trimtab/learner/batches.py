@@ -6,7 +6,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_WAITING = 100
+_BUFFERED = 100
 
 
 async def in_lists(
@@ -16,8 +16,8 @@ async def in_lists(
     weigh: Callable[[T], int],
     limit: int,
 ) -> None:
-    """Each call gets, in order, what arrived during the last, until that weighs `limit`."""
-    waiting = asyncio.Queue[T](_WAITING)
+    """Call `handle` with the items that arrived during its last call, up to a weight of `limit`."""
+    waiting = asyncio.Queue[T](_BUFFERED)
 
     async def work() -> None:
         while True:

@@ -1,29 +1,24 @@
-"""The learner's part in retention and in erasure."""
+"""Deletes the learner's old records, and ignores events from before them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
 from msgspec import structs
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from trimtab.learner import tables
-from trimtab.learner.mining.repository import Cursor
-from trimtab.learner.tables import inbox, mining, schedules
-from trimtab.ledger import cutoffs, erasures
-from trimtab.llm.tables import LEARNER
-from trimtab.promoter.queries import agents
+from trimtab.learner.tables import inbox
+from trimtab.ledger import cutoffs
 from trimtab.runstore import kept_runs
-from trimtab.runstore.tables import erasures as run_erasures
 from trimtab.schemas.catalog import Event
 from trimtab.schemas.decisions import Decision
+from trimtab.schemas.definition import Definition
 from trimtab.schemas.scores import ScoreBatch
-from trimtab.skills.activity import Activity
-from trimtab.skills.statistics import Memory
 
 
 async def unexpired(connection: AsyncConnection, events: Sequence[Event]) -> list[Event]:
-    """Without what is so old that the inbox may have forgotten having applied it."""
+    """The events, less those so old that the inbox may no longer know a redelivery."""
     passed = await cutoffs.read(connection, tables.horizons, [inbox.name])
     if (horizon := passed.get(inbox.name)) is None:
         return list(events)
@@ -37,13 +32,15 @@ async def unexpired(connection: AsyncConnection, events: Sequence[Event]) -> lis
     return kept
 
 
-async def sweep(engine: AsyncEngine, keep: timedelta) -> bool:
-    """Delete a batch of old ids. Returns whether there are more."""
+async def sweep(
+    definitions: Callable[[], Mapping[str, Definition]], engine: AsyncEngine, keep: timedelta
+) -> bool:
+    """Delete a batch of old event ids and notes of read runs. Returns whether there are more."""
     cutoff = datetime.now(UTC) - keep
     async with engine.begin() as connection:
-        # Scores go by their run's start. A horizon that passed a run before it had matured would
+        # Scores go by their run's start. A cutoff that passed a run before it had matured would
         # drop the score for its absence, and leave windows with only the runs that got feedback.
-        waits = (state.definition.longest_maturity for state in await agents.agents(connection))
+        waits = (definition.longest_maturity for definition in definitions().values())
         matured = cutoff - max(waits, default=timedelta())
         last = select(func.max(inbox.c.created_at)).where(inbox.c.created_at < matured)
         applied = 0
@@ -53,23 +50,3 @@ async def sweep(engine: AsyncEngine, keep: timedelta) -> bool:
     async with engine.begin() as connection:
         read = await kept_runs.expire_reads(connection, cutoff)
     return cutoffs.BATCH in (applied, read)
-
-
-async def erase(engine: AsyncEngine) -> None:
-    """Drop what was derived from an erasure's runs, once they can no longer be read again."""
-    ours, theirs = tables.erasures, run_erasures
-    due = select(ours).join(theirs, theirs.c.id == ours.c.id)
-    due = due.where(ours.c.done_at.is_(None), theirs.c.done_at.is_not(None))
-    async with engine.begin() as connection:
-        for erasure in await connection.execute(due.with_for_update(skip_locked=True, of=ours)):
-            # Neither replies nor the miner's counts say which runs they came from.
-            await connection.execute(delete(LEARNER.replies))
-            groups = tables.failure_groups
-            await connection.execute(delete(groups).where(groups.c.agent == erasure.agent))
-            afresh = {**Cursor()._asdict(), "memory": Memory(), "activity": Activity()}
-            await connection.execute(
-                update(mining).where(mining.c.agent == erasure.agent).values(afresh)
-            )
-            lessons = update(schedules).where(schedules.c.agent == erasure.agent)
-            await connection.execute(lessons.values(last_outcome=None))
-            await erasures.finish(connection, ours, erasure.id)

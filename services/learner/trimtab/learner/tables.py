@@ -47,7 +47,7 @@ windows = Table(
     Column("squares", Double, nullable=False),
 )
 
-# One row a series. Its drift detector has read the windows up to `read_through`.
+# One row for each series. Its drift detector has read the windows up to `read_through`.
 series = Table(
     "series",
     metadata,
@@ -85,7 +85,7 @@ failure_groups = Table(
     Column("groups", Document(list[FailureGroup]), nullable=False),
 )
 
-# One row an agent. It counts every run up to (`read_through`, `last_run`), in order of arrival.
+# An agent's counts of every run up to (`read_through`, `last_run`), in order of arrival.
 mining = Table(
     "skill_mining",
     metadata,
@@ -108,3 +108,7 @@ verdicts = Table(
 
 # The ids of the proposals and notices that were sent. Each is sent once, ever.
 sent = Table("skill_suggestions", metadata, Column("id", Key, primary_key=True))
+
+
+# Agents that had an event on another replica than their owner, which has yet to wake them.
+handoffs = Table("learner_handoffs", metadata, Column("agent", Key, primary_key=True))

@@ -38,5 +38,5 @@ class MixSamples:
 
 
 def _segments(run: Run) -> dict[str, str]:
-    """Not the release or the model: a worse one that takes over is drift."""
+    """The run's tenant and labels. A worse release or model that takes over is drift, not mix."""
     return {"tenant": run.tenant} | {f"label.{name}": value for name, value in run.labels.items()}

@@ -23,7 +23,7 @@ def count(
     stored: Sequence[FailureGroup],
     now: datetime,
 ) -> list[FailureGroup]:
-    """The largest groups first. One that is stored stays when it empties, to show that it has."""
+    """The sample's failure groups, the largest first. A stored one stays, even with no runs."""
     scored = [seen for seen in newest_first if merit(seen, grouper.definition) is not None]
     found, before = grouper.group(scored), {group.fault: group for group in stored}
     half = len(scored) // 2
@@ -61,7 +61,7 @@ def _by_version(key: LineageKey, observed: Sequence[Observation]) -> Counter[int
 
 
 def _merged(old: Mapping[int, Incidence], new: Mapping[int, Incidence]) -> dict[int, Incidence]:
-    """A version whose runs are leaving the sample keeps the largest count that it had."""
+    """Each version's incidence, from the sample that had the most of its runs."""
     kept = dict(old)
     for number, incidence in new.items():
         if number not in old or incidence.runs >= old[number].runs:

@@ -65,7 +65,7 @@ def fields_of(value: Any) -> dict[str, Any] | None:
 
 
 def faults_of(seen: Observation, definition: Definition, labels: Container[str]) -> list[Fault]:
-    """A failed run's faults, redacted. None if only its meaning could tell them.
+    """A failed run's faults, redacted. Empty if its record shows none.
 
     `labels` are the expected answers that recur, and so name a class of inputs.
     """

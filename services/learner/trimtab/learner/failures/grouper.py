@@ -25,7 +25,7 @@ _ANSWERS_SHOWN = 3
 
 @dataclass(frozen=True)
 class Grouper:
-    """`known` are the faults of earlier groups, which even one new run can join."""
+    """Groups an agent's failed runs. Even one run can join a `known` fault's group."""
 
     definition: Definition
     similarities: Similarities

@@ -1,8 +1,8 @@
-"""Counts an analyst's failure groups again when new scores arrive, and stores them."""
+"""Counts failure groups again when new scores arrive, and stores them."""
 
 import asyncio
-import logging
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
@@ -13,6 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 from trimtab.learner.failures import counts, similarity
 from trimtab.learner.failures.grouper import Grouper
 from trimtab.learner.lessons.run_source import LedgerRuns
+from trimtab.learner.ownership import Ownership
 from trimtab.learner.queries import failures
 from trimtab.learner.tables import erasures, failure_groups
 from trimtab.promoter.queries import tenants
@@ -21,8 +22,7 @@ from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import SHARED
 from trimtab.schemas.scores import ScoreBatch
 from trimtab.service.connections import Connections
-
-log = logging.getLogger(__name__)
+from trimtab.service.scheduler import Scheduler
 
 _SAMPLE_RUNS = 1000
 _SHARE_OF_TIME = 0.05
@@ -53,54 +53,41 @@ async def recount(engine: AsyncEngine, definition: Definition, key: LineageKey) 
 
 
 class Recounts:
-    """Takes the agents in turn, a tenant at a time, and pauses so as to leave time for scores.
+    """Recounts one tenant of one agent at a time, and pauses so as to leave time for scores.
 
-    What waits is kept in memory: after a restart, the next score or lesson asks again.
+    Requests are only in memory: after a restart or rebalance, the next score or lesson asks again.
     """
 
-    def __init__(self, connections: Connections) -> None:
-        self._connections = connections
-        self._waiting: dict[str, set[str]] = {}
-        self._woken = asyncio.Event()
+    def __init__(self, connections: Connections, ownership: Ownership) -> None:
+        self._engine = connections.engine
+        self._ownership = ownership
+        self._tenants = defaultdict[str, set[str]](set)
+        self._scheduler = Scheduler(connections.host, "recounts", self._recount_next, at_once=1)
 
-    def ask(self, batches: Iterable[ScoreBatch]) -> None:
+    def request(self, batches: Iterable[ScoreBatch]) -> None:
         for batch in batches:
-            definition = self._definition(batch.agent)
+            definition = self._ownership.definition(batch.agent)
             if definition and failures.grouped_strategies(definition):
                 apart = definition.tenancy != "shared"
                 if scored := {s.tenant if apart else SHARED for s in batch.scores if s.live}:
-                    self._waiting.setdefault(batch.agent, set()).update(scored)
-                    self._woken.set()
+                    self._tenants[batch.agent] |= scored
+                    self._scheduler.wake(batch.agent)
 
-    async def run(self) -> None:
-        while await self._woken.wait():
-            agent = next(iter(self._waiting))
-            waiting = self._waiting.pop(agent)
-            tenant = waiting.pop()
-            if waiting:
-                self._waiting[agent] = waiting
-            elif not self._waiting:
-                self._woken.clear()
-            began = time.process_time()
-            try:
-                await self._recount(agent, tenant)
-            except Exception:
-                log.exception("The failures of %s could not be counted", agent)
-            spent = time.process_time() - began
-            await asyncio.sleep(min(spent / _SHARE_OF_TIME, _LONGEST_PAUSE_SECONDS))
+    async def _recount_next(self, agent: str) -> datetime | None:
+        definition, waiting = self._ownership.definition(agent), self._tenants[agent]
+        if definition is None or not waiting:
+            return None
+        began = time.process_time()
+        await self._recount(definition, waiting.pop())
+        spent = time.process_time() - began
+        await asyncio.sleep(min(spent / _SHARE_OF_TIME, _LONGEST_PAUSE_SECONDS))
+        return datetime.now(UTC) if waiting else None
 
-    async def _recount(self, agent: str, tenant: str) -> None:
-        engine, definition = self._connections.engine, self._definition(agent)
-        if definition is None:
-            return
+    async def _recount(self, definition: Definition, tenant: str) -> None:
         for strategy in failures.grouped_strategies(definition):
-            key = LineageKey(agent, strategy, tenant)
+            key = LineageKey(definition.agent, strategy, tenant)
             if definition.tenancy == "overrides":
-                async with engine.connect() as connection:
-                    own = tenant in await tenants.overriding(connection, agent, strategy)
+                async with self._engine.connect() as connection:
+                    own = tenant in await tenants.overriding(connection, key.agent, strategy)
                 key = key if own else key._replace(tenant=SHARED)
-            await recount(engine, definition, key)
-
-    def _definition(self, agent: str) -> Definition | None:
-        record = self._connections.agents.records.get(agent)
-        return record.definition if record else None
+            await recount(self._engine, definition, key)

@@ -49,7 +49,7 @@ def _draft(
     if mistakes and not any(run.text for run in mistakes):
         raise ValueError(
             f"The examples learner found no text in any misrouted run, such as {mistakes[0].run}. "
-            "Set its `input_field` to the field of the input that holds the text."
+            "Set its `input_field` to the field of the input that contains the text."
         )
     novel = _novel(parent, routed)
     table, added = _extend(parent, novel, settings.max_per_route)

@@ -1,1 +1,1 @@
-"""Schedules lessons, calls learners, and publishes their drafts."""
+"""Schedules lessons (calls to a strategy's learner), runs them, and publishes their drafts."""

@@ -8,13 +8,16 @@ from trimtab.schemas.quantities import schedule
 _RUNS_PER_PERIOD = 20
 
 
-def is_due(plan: Plan, *, new_runs: int, requested: bool, last_at: datetime, now: datetime) -> bool:
-    """`new_runs` counts the runs scored on the objective since the last lesson."""
+def due_at(plan: Plan, *, new_runs: int, requested: bool, last_at: datetime) -> datetime | None:
+    """When the next lesson is due, or None if it needs more runs.
+
+    `new_runs` counts the runs scored on the objective since the last lesson, at `last_at`.
+    """
     if new_runs < (plan.min_runs or 1):
-        return False
+        return None
     if requested:
-        return True
+        return last_at
     every = schedule(plan.every)
     if isinstance(every, timedelta):
-        return now - last_at >= every and new_runs >= (plan.min_runs or _RUNS_PER_PERIOD)
-    return new_runs >= every
+        return last_at + every if new_runs >= (plan.min_runs or _RUNS_PER_PERIOD) else None
+    return last_at if new_runs >= every else None

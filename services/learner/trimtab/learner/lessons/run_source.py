@@ -15,7 +15,7 @@ from trimtab.schemas.definition import Definition
 
 @dataclass(frozen=True)
 class LedgerRuns:
-    """A `RunSource` on the ledger."""
+    """A `RunSource` on the run store. A run that it gives can no longer become a case."""
 
     engine: AsyncEngine
     definition: Definition
@@ -46,7 +46,7 @@ class LedgerRuns:
         return [seen.with_answer(self.definition) for seen in observed]
 
     async def to_count(self, limit: int) -> list[Observation]:
-        """The newest runs, the worse ones with their steps. Counted runs may still become cases."""
+        """The newest runs, the worse ones with steps. Unlike `recent`, it marks none as read."""
         async with self.engine.connect() as connection:
             found = await samples.newest_marked(connection, self.definition, self.sources, limit)
             observed = [

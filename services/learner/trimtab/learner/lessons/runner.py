@@ -1,18 +1,18 @@
-"""Calls learners when they are due, and publishes what they draft."""
+"""Calls a strategy's learner, and publishes what it drafts."""
 
 import asyncio
 import logging
-from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import partial
-from typing import Any
+from importlib import import_module
 
 from msgspec import structs
 
+from trimtab.agentfile.learners import BUILT_IN
 from trimtab.bus.codec import encode_checked
 from trimtab.content.scrub import scrub_text
-from trimtab.learner.learners import analyst, examples, preferences, thresholds
+from trimtab.learner import learners
 from trimtab.learner.lessons import rejections, schedules
+from trimtab.learner.lessons.lesson import ServiceLesson
 from trimtab.learner.lessons.run_source import LedgerRuns
 from trimtab.learner.lessons.schedules import Claim
 from trimtab.learner.tables import outbox
@@ -34,18 +34,17 @@ _TIME_LIMIT_SECONDS = 3600
 _OUTCOME_LENGTH = 2000
 
 
-class Lessons:
+class LessonRunner:
+    """Runs a leased lesson. Its outcome and its proposal are committed together, and once."""
+
     def __init__(self, connections: Connections, models: Models) -> None:
         self._connections = connections
         self._models = models
-        self._built_in: dict[str, Callable[[Lesson], Any]] = {
-            "analyst": partial(analyst.learn_in_service, connections),
-            "examples": examples.learn,
-            "preferences": preferences.learn,
-            "thresholds": thresholds.learn,
+        self._built_in = {
+            name: import_module(f"{learners.__name__}.{name}").learn for name in BUILT_IN
         }
 
-    async def give(self, claim: Claim, definition: Definition) -> None:
+    async def run(self, claim: Claim, definition: Definition) -> None:
         try:
             async with asyncio.TaskGroup() as group:
                 renewing = group.create_task(self._keep_lease(claim))
@@ -56,7 +55,7 @@ class Lessons:
                 if await schedules.complete(connection, claim, now, outcome, proposal) and proposed:
                     await mailbox.enqueue(connection, outbox, [proposed])
         except Exception:
-            log.exception("The lesson for %s will be given again", "/".join(claim.key))
+            log.exception("The lesson for %s will be run again", "/".join(claim.key))
 
     async def _keep_lease(self, claim: Claim) -> None:
         while True:
@@ -96,7 +95,8 @@ class Lessons:
             sources = await tenants.sources(connection, definition, claim.key)
             earlier = await rejections.recent(connection, claim.key)
         assert active is not None
-        return Lesson(
+        return ServiceLesson(
+            connections=self._connections,
             id=claim.lesson_id,
             definition=definition,
             active=structs.replace(active, tenant=claim.key.tenant),

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.learner.lessons.due import is_due
+from trimtab.learner.lessons.due import due_at
 from trimtab.learner.tables import schedules, series
 from trimtab.ledger.columns import insert_many
 from trimtab.promoter.queries import proposals, tenants
@@ -22,7 +22,7 @@ LEASE = timedelta(seconds=30)
 
 @dataclass(frozen=True)
 class Claim:
-    """The right to give one lesson. Of two claims on it, only one can be completed."""
+    """One lesson that is due. Of two claims on it, only one can be completed."""
 
     key: LineageKey
     last_at: datetime
@@ -42,11 +42,11 @@ async def learnable(
         LineageKey(definition.agent, name, tenant)
         for name in sorted(definition.strategies)
         if strategy in (None, name) and definition.learner(name)
-        for tenant in sorted({SHARED, *await _taught_apart(connection, definition, name)})
+        for tenant in sorted({SHARED, *await _tenants_with_lessons(connection, definition, name)})
     ]
 
 
-async def _taught_apart(
+async def _tenants_with_lessons(
     connection: AsyncConnection, definition: Definition, strategy: str
 ) -> Iterable[str]:
     if not definition.by_tenant(strategy):
@@ -68,8 +68,12 @@ async def request(connection: AsyncConnection, keys: Iterable[LineageKey], now: 
 
 async def due_lessons(
     connection: AsyncConnection, definitions: Mapping[str, Definition], now: datetime
-) -> list[Claim]:
-    """Those that nobody is giving, the longest waiting first. `lease` each before giving it."""
+) -> tuple[list[Claim], dict[str, datetime]]:
+    """The due lessons that nobody holds, the longest waiting first, and when each agent's next is.
+
+    An agent has no such deadline if only an event can make a lesson due. `lease` a claim before
+    running its lesson.
+    """
     wanted = {
         key
         for definition in definitions.values()
@@ -77,6 +81,7 @@ async def due_lessons(
     }
     listed = select(schedules).where(schedules.c.agent.in_(definitions))
     rows = {LineageKey.of(row): row for row in await connection.execute(listed)}
+    deadlines = {key.agent: now for key in wanted - rows.keys()}
     if new := [{**key._asdict(), "last_at": now} for key in sorted(wanted - rows.keys())]:
         await connection.execute(insert_many(schedules, new).on_conflict_do_nothing())
 
@@ -89,23 +94,22 @@ async def due_lessons(
         count = sources.total(scored.get((key.agent, definition.objective.optimize_for), {}))
         # The count falls when the objective becomes another verifier; all its scores are new.
         new_runs = count - row.last_scored if count >= row.last_scored else count
-        due = is_due(
-            definition.plan(key.strategy),
-            new_runs=new_runs,
-            requested=row.requests > row.answered,
-            last_at=row.last_at,
-            now=now,
-        )
-        if due and not (row.leased_until and row.leased_until >= now):
+        plan, requested = definition.plan(key.strategy), row.requests > row.answered
+        due = due_at(plan, new_runs=new_runs, requested=requested, last_at=row.last_at)
+        if due is None:
+            continue
+        if (free := max(due, row.leased_until or due)) <= now:
             claims[Claim(key, row.last_at, count, row.requests)] = row.last_proposal
+        else:
+            deadlines[key.agent] = min(free, deadlines.get(key.agent, free))
     # A learner waits while its last proposal is on its way or open: its parent may change.
     pending = await proposals.pending(connection, set(filter(None, claims.values())))
     unpaused = (claim for claim, proposal in claims.items() if proposal not in pending)
-    return sorted(unpaused, key=lambda claim: claim.last_at)
+    return sorted(unpaused, key=lambda claim: claim.last_at), deadlines
 
 
 async def lease(connection: AsyncConnection, claim: Claim, now: datetime) -> bool:
-    """False if another replica is giving this lesson, or has given it."""
+    """Take the lesson for `LEASE`. False if another replica holds it, or has completed it."""
     free = schedules.c.leased_until.is_(None) | (schedules.c.leased_until < now)
     return await _update(connection, claim, free, leased_until=now + LEASE)
 
@@ -117,7 +121,7 @@ async def renew(connection: AsyncConnection, claim: Claim, now: datetime) -> Non
 async def complete(
     connection: AsyncConnection, claim: Claim, now: datetime, outcome: str, proposal: str | None
 ) -> bool:
-    """False if another replica has completed this lesson."""
+    """Record the lesson's outcome. False if another replica has completed it first."""
     return await _update(
         connection,
         claim,

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trimtab.learner.mining.suggestions import Holder
+from trimtab.learner.mining.suggestions import Inventory
 from trimtab.plugins import Observation
 from trimtab.skills import miner
 from trimtab.skills.activity import Activity, uses_in
@@ -16,18 +16,23 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Study:
-    """`judgements` are on the patterns that the batch showed, or could have shown."""
+class Analysis:
+    """An agent's counts after a batch, and judgements on the patterns that it could have shown."""
 
     memory: Memory
     activity: Activity
     judgements: Sequence[miner.Judgement] = ()
 
 
-def study(before: Study, runs: Sequence[Observation], holder: Holder) -> Study:
-    agent, section, held, now = holder.agent, holder.section, holder.agent_skills, holder.now
+def analyze(before: Analysis, runs: Sequence[Observation], inventory: Inventory) -> Analysis:
+    agent, section, entries, now = (
+        inventory.agent,
+        inventory.section,
+        inventory.agent_skills,
+        inventory.now,
+    )
     memory, activity, parts = before.memory, before.activity, []
-    archived = {h.skill.fingerprint: h.version for h in held if h.archived}
+    archived = {h.skill.fingerprint: h.version for h in entries if h.archived}
     if archived.items() - memory.archived.items():
         # Otherwise the runs from which a skill was mined would bring it straight back.
         memory = Memory(archived=archived)
@@ -52,8 +57,8 @@ def study(before: Study, runs: Sequence[Observation], holder: Holder) -> Study:
         section.thresholds,
         agent=agent,
         archived=archived,
-        names={h.skill.fingerprint: h.skill.name for h in held},
+        names={h.skill.fingerprint: h.skill.name for h in entries},
     )
     opened = {opening for part in parts for opening in part.openings}
     touched = {key for key, t in recurring.tallies.items() if t.pattern.opening in opened}
-    return Study(memory, activity, [j for j in judgements if j.fingerprint in touched])
+    return Analysis(memory, activity, [j for j in judgements if j.fingerprint in touched])

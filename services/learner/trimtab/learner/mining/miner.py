@@ -1,91 +1,104 @@
-"""Goes round the agents that learn skills: reads their new runs, and sends what follows."""
+"""Mines an agent's new runs for skills, and sends the proposals and notices that follow."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
+from typing import TypeGuard
 
 from msgspec import structs
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.bus.codec import EventError, encode_checked
-from trimtab.learner.mining import names, repository
-from trimtab.learner.mining import suggestions as suggesting
-from trimtab.learner.mining.analysis import study
-from trimtab.learner.mining.suggestions import Holder, Suggestion
+from trimtab.learner.mining import names, repository, suggestions
+from trimtab.learner.mining.analysis import analyze
+from trimtab.learner.mining.repository import Batch
+from trimtab.learner.mining.suggestions import Inventory, Suggestion
 from trimtab.learner.mining.worker import Worker
+from trimtab.learner.ownership import Ownership
 from trimtab.learner.queries import mining
 from trimtab.learner.tables import outbox, sent
+from trimtab.learner.watermark import expected_to_pass
 from trimtab.ledger import mailbox
 from trimtab.llm import Models
 from trimtab.promoter.queries import skills
-from trimtab.runstore import kept_runs
+from trimtab.runstore import kept_runs, runs
 from trimtab.schemas.definition import ANY_SKILL, Definition
 from trimtab.service.connections import Connections
+from trimtab.service.scheduler import Scheduler
+from trimtab.skills.activity import Activity
 from trimtab.skills.miner import Judgement
 
 log = logging.getLogger(__name__)
 
 
 class Miner:
-    def __init__(self, connections: Connections, models: Models) -> None:
+    """Mines for the agents that this replica owns. Each run counts once."""
+
+    def __init__(self, connections: Connections, ownership: Ownership, models: Models) -> None:
         self._connections = connections
+        self._ownership = ownership
         self._models = models
         self._worker = Worker()
+        self._scheduler = Scheduler(connections.host, "mining", self._work)
+        self._sharing: set[str] = set()
+        connections.agents.listeners.append(self._on_definition)
 
-    async def make(self) -> bool:
-        """Returns whether some agent has more runs to read at once."""
-        definitions = self._connections.definitions()
-        holders = await self._holders(definitions.values())
-        more = False
-        for holder in holders:
-            try:
-                more |= await self._mine(holder, definitions[holder.agent])
-                await self._review(holder, holders, definitions)
-            except Exception:
-                log.exception("The skills of %s will be looked at again", holder.agent)
-        return more
+    def wake(self, agent: str) -> None:
+        if _mines(self._ownership.definition(agent)):
+            self._scheduler.wake(agent)
 
-    async def _holders(self, definitions: Iterable[Definition]) -> list[Holder]:
-        holders = []
-        for definition in definitions:
-            if (section := definition.skills) and definition.learner(ANY_SKILL):
-                async with self._connections.engine.connect() as connection:
-                    activity = await mining.activity(connection, definition.agent)
-                    held = await skills.agent_skills(connection, definition.agent, activity)
-                holders.append(Holder(definition.agent, section, held, activity, datetime.now(UTC)))
-        return holders
+    def _on_definition(self, agent: str) -> None:
+        """An agent whose file has changed may now be able to use the skills of others."""
+        record = self._connections.agents.records.get(agent)
+        if record and _mines(record.definition):
+            for origin in self._sharing:
+                self.wake(origin)
 
-    async def _mine(self, holder: Holder, definition: Definition) -> bool:
-        """The cursor, the counts and the proposals are committed together: a run counts once."""
+    async def _work(self, agent: str) -> datetime | None:
+        if not _mines(definition := self._ownership.definition(agent)):
+            return None
         async with self._connections.engine.connect() as connection:
-            start = await repository.cursor(connection, holder.agent)
-            runs, end = await repository.unread(connection, definition, start)
-            if not runs:
-                return False
-            before = await repository.load(connection, holder.agent)
-        work = partial(study, before, runs, holder)
-        after = await self._worker.call(work)
-        judgements = await self._named(holder, definition, after.judgements)
+            inventory = await _inventory(connection, definition)
+            watermark = await runs.watermark(connection)
+            cursor = await repository.cursor(connection, agent)
+            batch = await repository.unread(connection, definition, cursor, watermark)
+        if batch.runs:
+            if not await self._mine(inventory, definition, batch):
+                return datetime.now(UTC)
+            async with self._connections.engine.connect() as connection:
+                inventory = await _inventory(connection, definition)
+        await self._review(inventory)
+        now, tick = datetime.now(UTC), self._connections.host.settings.tick_seconds
+        if batch.next_arrival and batch.next_arrival > watermark:
+            return expected_to_pass(batch.next_arrival, watermark, now, tick)
+        return now if batch.next_arrival else None
+
+    async def _mine(self, inventory: Inventory, definition: Definition, batch: Batch) -> bool:
+        """Commit the cursor, the counts and the proposals together. False if the batch is stale."""
+        async with self._connections.engine.connect() as connection:
+            before = await repository.load(connection, inventory.agent)
+        after = await self._worker.call(partial(analyze, before, batch.runs, inventory))
+        judgements = await self._named(inventory, definition, after.judgements)
         async with self._connections.relay.transaction() as connection:
-            await kept_runs.exclude_others(connection, holder.agent)
-            if await kept_runs.is_kept(connection, *(seen.run for seen in runs)):
-                return True  # One became a case while it was studied. Start again without it.
-            if await repository.save(connection, holder.agent, after, start, end):
-                await _send(connection, list(suggesting.mined(holder, judgements)))
-        return len(runs) == repository.BATCH
+            await kept_runs.exclude_others(connection, inventory.agent)
+            if await kept_runs.is_kept(connection, *(seen.run for seen in batch.runs)):
+                return False  # One became a case while it was analyzed.
+            if saved := await repository.save(connection, inventory.agent, after, batch):
+                await _send(connection, list(suggestions.mined(inventory, judgements)))
+        return saved
 
     async def _named(
-        self, holder: Holder, definition: Definition, judgements: Sequence[Judgement]
+        self, inventory: Inventory, definition: Definition, judgements: Sequence[Judgement]
     ) -> list[Judgement]:
-        """A model is asked only about a skill that is about to be proposed for the first time."""
-        section = holder.section
+        """Have a model name each skill that is about to be proposed for the first time."""
+        section = inventory.section
         if not (section.named_by_model or section.named_by_claude):
             return list(judgements)
-        named, taken = [], holder.names
+        named, taken = [], inventory.names
         for found in judgements:
-            ids = [proposed.id for proposed in suggesting.mined(holder, [found])]
-            if ids and not holder.agent_skill(found.skill):
+            ids = [proposed.id for proposed in suggestions.mined(inventory, [found])]
+            if ids and not inventory.agent_skill(found.skill):
                 async with self._connections.engine.connect() as connection:
                     if not await repository.unsent(connection, ids):
                         continue
@@ -102,23 +115,47 @@ class Miner:
             named.append(found)
         return named
 
-    async def _review(
-        self, holder: Holder, holders: Sequence[Holder], definitions: Mapping[str, Definition]
-    ) -> None:
-        if not holder.serving:
+    async def _review(self, inventory: Inventory) -> None:
+        """Suggest changes to the agent's serving skills, and offer them to other agents."""
+        if not inventory.serving:
+            self._sharing.discard(inventory.agent)
             return
-        suggestions = [
-            suggestion
-            for receiver in holders
-            if receiver is not holder
-            for suggestion in suggesting.shared(holder, receiver, definitions)
-        ]
+        self._sharing.add(inventory.agent)
+        definitions = self._connections.definitions()
+        # Loading a receiver costs queries, so first see what one with no skills would be offered.
+        possible = {
+            offer.id: name
+            for name, receiver in definitions.items()
+            if name != inventory.agent and receiver.skills and _mines(receiver)
+            for offer in suggestions.shared(
+                inventory,
+                Inventory(name, receiver.skills, (), Activity(), inventory.now),
+                definitions,
+            )
+        }
+        found = list(suggestions.evolved(inventory))
         async with self._connections.relay.transaction() as connection:
-            await _send(connection, [*suggesting.evolved(holder), *suggestions])
+            unsent = await repository.unsent(connection, possible)
+            for name in {possible[offer] for offer in unsent}:
+                loaded = await _inventory(connection, definitions[name])
+                found += suggestions.shared(inventory, loaded, definitions)
+            await _send(connection, found)
 
 
-async def _send(connection: AsyncConnection, suggestions: Sequence[Suggestion]) -> None:
-    by_id = {suggestion.id: suggestion for suggestion in suggestions}
+def _mines(definition: Definition | None) -> TypeGuard[Definition]:
+    return bool(definition and definition.skills and definition.learner(ANY_SKILL))
+
+
+async def _inventory(connection: AsyncConnection, definition: Definition) -> Inventory:
+    assert definition.skills
+    activity = await mining.activity(connection, definition.agent)
+    entries = await skills.agent_skills(connection, definition.agent, activity)
+    return Inventory(definition.agent, definition.skills, entries, activity, datetime.now(UTC))
+
+
+async def _send(connection: AsyncConnection, found: Sequence[Suggestion]) -> None:
+    """Put in the outbox those that were never sent."""
+    by_id = {suggestion.id: suggestion for suggestion in found}
     for event_id in sorted(await repository.unsent(connection, by_id)):
         if await mailbox.first_delivery(connection, sent, event_id):
             try:

@@ -5,11 +5,11 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from msgspec import structs
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.learner.mining.analysis import Study
+from trimtab.learner.mining.analysis import Analysis
 from trimtab.learner.tables import mining, sent, verdicts
 from trimtab.ledger.columns import insert_many
 from trimtab.plugins import Observation
@@ -21,7 +21,7 @@ from trimtab.skills.miner import Judgement
 from trimtab.skills.rubric import PatternVerdict
 from trimtab.skills.statistics import Memory
 
-BATCH = 100
+_BATCH = 100
 
 
 class Cursor(NamedTuple):
@@ -31,39 +31,56 @@ class Cursor(NamedTuple):
     last_run: str = ""
 
 
+class Batch(NamedTuple):
+    """The runs after `start`, up to `end`, and when the one after them arrived, if one has."""
+
+    runs: list[Observation]
+    start: Cursor
+    end: Cursor
+    next_arrival: datetime | None
+
+
 async def cursor(connection: AsyncConnection, agent: str) -> Cursor:
     query = select(mining.c.read_through, mining.c.last_run).where(mining.c.agent == agent)
     return Cursor(*(await connection.execute(query)).first() or ())
 
 
 async def unread(
-    connection: AsyncConnection, definition: Definition, after: Cursor
-) -> tuple[list[Observation], Cursor]:
-    """Only runs that arrived before the watermark, whose steps are therefore all stored."""
-    watermark = await stored.watermark(connection)
-    arrived = await samples.arrived_after(connection, definition, after, BATCH)
-    settled = [(at, run) for at, run in arrived if at <= watermark]
-    observed = await stored.observe(connection, [run for _, run in settled], steps=True)
-    return observed, Cursor(settled[-1][0], settled[-1][1].id) if settled else after
+    connection: AsyncConnection, definition: Definition, after: Cursor, watermark: datetime
+) -> Batch:
+    """The next runs that arrived by the watermark, whose steps are therefore all stored."""
+    arrived = await samples.arrived_after(connection, definition, after, _BATCH + 1)
+    ready = [(at, run) for at, run in arrived[:_BATCH] if at <= watermark]
+    return Batch(
+        runs=await stored.observe(connection, [run for _, run in ready], steps=True),
+        start=after,
+        end=Cursor(ready[-1][0], ready[-1][1].id) if ready else after,
+        next_arrival=arrived[len(ready)][0] if len(arrived) > len(ready) else None,
+    )
 
 
-async def load(connection: AsyncConnection, agent: str) -> Study:
+async def reset(connection: AsyncConnection, agent: str) -> None:
+    """Forget all that was counted, and go back to before the first run."""
+    empty = {**Cursor()._asdict(), "memory": Memory(), "activity": Activity()}
+    await connection.execute(update(mining).filter_by(agent=agent).values(empty))
+
+
+async def load(connection: AsyncConnection, agent: str) -> Analysis:
     query = select(mining.c.memory, mining.c.activity).where(mining.c.agent == agent)
-    return Study(*(await connection.execute(query)).first() or (Memory(), Activity()))
+    return Analysis(*(await connection.execute(query)).first() or (Memory(), Activity()))
 
 
-async def save(
-    connection: AsyncConnection, agent: str, study: Study, start: Cursor, end: Cursor
-) -> bool:
-    """False, with nothing stored, if another replica has counted these runs."""
-    row = {**end._asdict(), "memory": study.memory, "activity": study.activity}
+async def save(connection: AsyncConnection, agent: str, analysis: Analysis, batch: Batch) -> bool:
+    """Store the counts after a batch. False, with nothing stored, if the cursor has moved."""
+    start, end = batch.start, batch.end
+    row = {**end._asdict(), "memory": analysis.memory, "activity": analysis.activity}
     unmoved = (mining.c.read_through == start.read_through) & (mining.c.last_run == start.last_run)
     statement = insert(mining).values(agent=agent, **row)
     changes = {name: statement.excluded[name] for name in row}
     upsert = statement.on_conflict_do_update(index_elements=["agent"], set_=changes, where=unmoved)
     if await connection.scalar(upsert.returning(mining.c.agent)) is None:
         return False
-    await _keep_verdicts(connection, agent, study.judgements, end.read_through)
+    await _keep_verdicts(connection, agent, analysis.judgements, end.read_through)
     return True
 
 

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Worker:
-    """Starts with its first call, and again if it dies."""
+    """Runs functions in one child process, which starts at the first call and after a crash."""
 
     def __init__(self) -> None:
         self._pool: ProcessPoolExecutor | None = None
@@ -37,7 +37,7 @@ def _start() -> None:
 
 
 def _end_with_parent() -> None:
-    """A pool's process would outlive a learner that is killed."""
+    """Exit when the learner does. A pool's process would outlive one that is killed."""
     parent = multiprocessing.parent_process()
     assert parent is not None
     parent.join()

@@ -14,7 +14,7 @@ _WIDEST_WINDOW = timedelta(hours=1)
 
 
 class Point(Struct, frozen=True):
-    """The mean of the scores of the runs that started in one stretch of time, from `at`."""
+    """The mean of the scores of the runs that started in one period, from `at`."""
 
     at: datetime
     mean: float
@@ -22,7 +22,7 @@ class Point(Struct, frozen=True):
 
 
 class VersionMean(Struct, frozen=True):
-    """`strategy` is `STRATEGY/TENANT` for a tenant's own version."""
+    """A version's mean score. `strategy` is `STRATEGY/TENANT` for a tenant's own version."""
 
     strategy: str
     version: int
@@ -33,7 +33,7 @@ class VersionMean(Struct, frozen=True):
 async def points(
     connection: AsyncConnection, scope: Scope, verifier: str, since: datetime | None
 ) -> list[Point]:
-    """Stretches of equal length, oldest first. One with no score is left out."""
+    """A verifier's mean over equal periods, oldest first. One with no score is left out."""
     wanted = _of(scope, verifier) + ([windows.c.start >= since] if since else [])
     span = select(func.min(windows.c.start), func.max(windows.c.start)).where(*wanted)
     first, last = (await connection.execute(span)).one()

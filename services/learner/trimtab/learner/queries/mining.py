@@ -19,7 +19,7 @@ async def activity(connection: AsyncConnection, agent: str) -> Activity:
 async def pattern_verdicts(
     connection: AsyncConnection, agent: str, *, limit: int
 ) -> list[PatternVerdict]:
-    """The latest first."""
+    """The verdicts on an agent's patterns, the latest first."""
     query = select(verdicts.c.record).where(verdicts.c.agent == agent)
     order = verdicts.c.at.desc(), verdicts.c.verdict, verdicts.c.fingerprint
     return list(await connection.scalars(query.order_by(*order).limit(limit)))

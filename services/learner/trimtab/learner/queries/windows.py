@@ -1,4 +1,4 @@
-"""Reads what the learner has counted."""
+"""Reads a strategy's scores by version, and the outcome of its last lesson."""
 
 from datetime import datetime
 

@@ -21,7 +21,7 @@ _SUMS = "scores", "errors", "total", "squares"
 async def apply(
     connection: AsyncConnection, batches: Iterable[ScoreBatch], width_seconds: int
 ) -> None:
-    """The statements are as many for one agent's batch as for a hundred agents'."""
+    """Add the batches that are new to their windows, in a fixed number of statements."""
     live = {batch.id: batch for batch in batches if any(score.live for score in batch.scores)}
     scores = defaultdict[str, list[Score]](list)
     for batch_id in await mailbox.first_deliveries(connection, tables.inbox, live):

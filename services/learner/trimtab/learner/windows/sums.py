@@ -49,7 +49,7 @@ class Sums:
 def changes(
     agent: str, scores: Iterable[Score], width_seconds: int, *, per_tenant: bool = False
 ) -> dict[Window, Sums]:
-    """A score joins the window of its run's start, and takes out the score that it replaces.
+    """What each window gains. A score counts at its run's start, less the score that it replaces.
 
     A tenant has windows of its own if it is served a version of its own, or with `per_tenant`.
     """

@@ -1,16 +1,15 @@
 """The analyst: a learner that has a model study an agent's failures and edit its prompt."""
 
 from trimtab.learner.failures.recounts import recount
+from trimtab.learner.learners.analyst import search
 from trimtab.learner.learners.analyst.executors import Executors
-from trimtab.learner.learners.analyst.search import learn
-from trimtab.plugins import Draft, Lesson, NoChange
+from trimtab.learner.lessons.lesson import ServiceLesson
+from trimtab.plugins import Draft, NoChange
 from trimtab.promoter.queries.agents import LineageKey
-from trimtab.service.connections import Connections
-
-__all__ = ["learn", "learn_in_service"]
 
 
-async def learn_in_service(connections: Connections, lesson: Lesson) -> Draft | NoChange:
-    """`learn`, with the stored failure groups and the agent's executors."""
+async def learn(lesson: ServiceLesson) -> Draft | NoChange:
+    """Search for a better prompt, from the stored failure groups and on the agent's executors."""
+    connections = lesson.connections
     grouper = await recount(connections.engine, lesson.definition, LineageKey.of(lesson.active))
-    return await learn(lesson, grouper, Executors(connections, lesson))
+    return await search.learn(lesson, grouper, Executors(connections, lesson))

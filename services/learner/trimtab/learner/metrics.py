@@ -1,17 +1,19 @@
-"""The learner's readings: open drifts, and the health of skills."""
+"""Metrics that the learner reads from the ledger: open drifts, and the health of skills."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from msgspec import structs
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.learner.queries import mining
-from trimtab.learner.tables import series
-from trimtab.promoter.queries import agents
+from trimtab.learner.tables import mining, series
 from trimtab.schemas.proposals import Drift
 from trimtab.service import metrics
+from trimtab.service.connections import Connections
+from trimtab.service.metric_refresh import refresh_ledger_metrics
 from trimtab.service.snapshot_metrics import Readings, Values
+from trimtab.skills.activity import Activity
 
 _HEALTH = {
     "reuse_rate": metrics.SKILL_REUSE,
@@ -22,7 +24,14 @@ _HEALTH = {
 }
 
 
-async def of_drift(connection: AsyncConnection) -> Readings:
+def start(connections: Connections) -> None:
+    """Keep them current. Every replica reports all agents, with one query for each group."""
+    host, engine = connections.host, connections.engine
+    refresh_ledger_metrics(host, engine, "drift", _read_drift)
+    refresh_ledger_metrics(host, engine, "skills", partial(_read_skills, connections))
+
+
+async def _read_drift(connection: AsyncConnection) -> Readings:
     drifts = await connection.scalars(select(series.c.drift).where(series.c.drift.is_not(None)))
     return {metrics.DRIFT: drift_series(drifts)}
 
@@ -36,17 +45,16 @@ def drift_series(drifts: Iterable[Drift]) -> Values:
     return {(*subject, versions): 1 for subject, versions in oldest.items()}
 
 
-async def of_skills(connection: AsyncConnection) -> Readings:
-    health = {
-        state.definition.agent: (await mining.activity(connection, state.definition.agent)).health
-        for state in await agents.agents(connection)
-        if state.definition.skills
-    }
+async def _read_skills(connections: Connections, connection: AsyncConnection) -> Readings:
+    agents = [name for name, each in connections.definitions().items() if each.skills]
+    query = select(mining.c.agent, mining.c.activity).where(mining.c.agent.in_(agents))
+    stored = {row.agent: row.activity for row in await connection.execute(query)}
+    health = {agent: (stored.get(agent) or Activity()).health for agent in agents}
     return {
-        reading: {
+        metric: {
             (agent,): value
             for agent, figures in health.items()
             if (value := structs.asdict(figures)[name]) is not None
         }
-        for name, reading in _HEALTH.items()
+        for name, metric in _HEALTH.items()
     }

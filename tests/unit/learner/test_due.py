@@ -2,17 +2,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from trimtab.learner.lessons.due import is_due
+from trimtab.learner.lessons.due import due_at
 from trimtab.schemas.definition import Plan
 
 LAST = datetime(2026, 3, 2, tzinfo=UTC)
 
 
 def due(every, runs, hours=0, requested=False, **plan):
-    now = LAST + timedelta(hours=hours)
-    return is_due(
-        Plan(every=every, **plan), new_runs=runs, requested=requested, last_at=LAST, now=now
-    )
+    at = due_at(Plan(every=every, **plan), new_runs=runs, requested=requested, last_at=LAST)
+    return at is not None and at <= LAST + timedelta(hours=hours)
 
 
 def test_a_count_of_runs_is_due_at_that_count_whatever_the_time():

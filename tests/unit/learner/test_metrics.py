@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from trimtab.learner.snapshots import drift_series
+from trimtab.learner.metrics import drift_series
 from trimtab.schemas.proposals import Drift
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
