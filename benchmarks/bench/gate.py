@@ -17,10 +17,9 @@ from tests.support.loop import Loop
 from trimtab.evidence.sequential import Tally
 from trimtab.ledger.engine import open_ledger
 from trimtab.promoter.advance import advance_agent
-from trimtab.promoter.commands.dispatch import new_id
 from trimtab.promoter.domain.strategy_state import Trigger
 from trimtab.promoter.queries import agents
-from trimtab.promoter.repository.state import Ledger
+from trimtab.promoter.repository.unit_of_work import UnitOfWork, new_id
 from trimtab.promoter.tables import lineages
 from trimtab.runstore.tables import watermarks
 from trimtab.schemas.definition import Definition
@@ -103,8 +102,8 @@ async def _looks(loop: Loop, start: datetime, counted: int) -> list[float]:
                 await connection.execute(lineages.update().values(record=record))
             started = time.perf_counter()
             async with engine.begin() as connection:
-                ledger = await Ledger.open(connection, Trigger(at, new_id), _AGENT)
-                await advance_agent(ledger, _AGENT, settle=timedelta())
+                uow = await UnitOfWork.open(connection, Trigger(at, new_id), _AGENT)
+                await advance_agent(uow, _AGENT, settle=timedelta())
             timings.append(1000 * (time.perf_counter() - started))
             async with engine.connect() as connection:
                 [lineage] = await agents.lineages(connection, _AGENT)

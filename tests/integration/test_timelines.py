@@ -12,13 +12,18 @@ from sqlalchemy import select, text
 
 from benchmarks.traffic.agents import NEW, OLD, Behaviour, Setup, SimulatedAgent
 from benchmarks.traffic.simulation import figures, simulate
+from tests.support.promoter import definition
+from tests.support.promoter import text as prompt_with
 from tests.support.timeline import ADMIN, open_timeline, postgres_alone
 from trimtab.learner.lessons import rejections
-from trimtab.promoter.queries import agents
+from trimtab.promoter import retention
+from trimtab.promoter.queries import agents, proposals
 from trimtab.promoter.queries.agents import LineageKey
 from trimtab.runstore.erasure import proceed
 from trimtab.runstore.tables import runs
 from trimtab.schemas import commands
+from trimtab.schemas.cases import Case
+from trimtab.schemas.proposals import Candidate
 from trimtab.scorer.retention import erasure
 
 GOOD, BAD, KILLED = Behaviour(0.9), Behaviour(0.1), Behaviour(1, killed=1)
@@ -147,6 +152,36 @@ def test_a_watch_with_no_traffic_says_that_it_judged_nothing(timeline):
     assert "judged nothing" in wait(agent, 60).note
 
 
+def test_an_experiment_with_no_traffic_is_not_looked_at_before_its_deadline(timeline):
+    agent = start(timeline, "watch", GOOD, GOOD, {"max_time": "1h"})
+    traffic(agent, 4)
+    wait(agent, 10, 10, 600, 600)
+    looks = timeline.looks["briefing"]
+    assert wait(agent, *[100] * 20).phase == "watch"
+    assert timeline.looks["briefing"] == looks
+    assert wait(agent, 600).phase == "kept"
+
+
+def test_an_evaluation_that_no_executor_runs_ends_at_its_timeout(timeline):
+    keys = {"evaluation": {"min_cases": 1, "timeout": "10m"}}
+    timeline.command(commands.AddCases, "briefing", case_set="set", cases=(Case(id="a", input=1),))
+    timeline.command(commands.Apply, "briefing", definition=definition(**keys), case_set="set")
+    candidate = Candidate(strategy="system", content=prompt_with("rain"))
+    proposal = timeline.command(commands.Propose, "briefing", candidate=candidate)[0].proposal
+    timeline.advance(599)
+    assert timeline.proposal(proposal).phase == "evaluating"
+    timeline.advance(2)
+    assert timeline.proposal(proposal).evidence["eval"].reason.startswith("Only 0 of 2")
+
+
+def test_a_settled_proposal_is_not_pending_once_the_inbox_has_forgotten_it(timeline):
+    agent = start(timeline, "canary", GOOD, GOOD)
+    timeline.command(commands.Reject, "briefing", proposal=agent.proposal, reason="No.")
+    timeline.run(retention.sweep(timeline.engine, timedelta()))
+    assert not timeline.read(proposals.handled, agent.proposal)
+    assert timeline.read(proposals.pending, [agent.proposal, "unread"]) == {"unread"}
+
+
 def test_erasing_a_unit_with_an_open_run_does_not_stall_its_experiment(timeline):
     agent = start(timeline, "canary", BAD, GOOD)
     agent.run(timeline.now, KILLED, "leaver")
@@ -190,9 +225,9 @@ def test_a_rollback_to_an_old_version_that_lacks_protected_text_is_refused(timel
     agent = start(timeline, "watch", GOOD, GOOD)
     third = timeline.learn("briefing", "Write a short and sharp briefing.")
     timeline.command(commands.Approve, "briefing", proposal=third)
-    definition = timeline.definitions[agent.name]
-    system = structs.replace(definition.strategies["system"], content=NEW, protected=("sharp",))
-    timeline.apply(structs.replace(definition, strategies={"system": system}))
+    applied = timeline.definitions[agent.name]
+    system = structs.replace(applied.strategies["system"], content=NEW, protected=("sharp",))
+    timeline.apply(structs.replace(applied, strategies={"system": system}))
 
     [refusal] = timeline.command(commands.Rollback, "briefing", strategy="system", to=1)
 

@@ -1,10 +1,11 @@
-"""Drives the promoter's core for one strategy, with evidence that a test dictates."""
+"""Drives the promoter's domain for one strategy, with evidence that a test dictates."""
 
 import itertools
 from datetime import UTC, datetime, timedelta
 
 from trimtab import agentfile
 from trimtab.promoter.domain import approvals, definitions, gate, proposals
+from trimtab.promoter.domain.experiment import Experiment
 from trimtab.promoter.domain.strategy_state import GATE, StrategyState, Trigger
 from trimtab.promoter.records import Lineage
 from trimtab.schemas import commands
@@ -68,7 +69,7 @@ def found(stage, verdict, *flags, runs=100, latency=1.0, **figures):
 
 
 class Promoter:
-    """Each method is one request, followed by the queue's turn, as in the service."""
+    """Each method is one request, after which the queue moves on, as in the service."""
 
     def __init__(self, declared=None):
         self.now = START
@@ -124,7 +125,10 @@ class Promoter:
 
     def look(self, verdict, *flags, days=0, **figures):
         self.now += timedelta(days=days)
-        self._act(GATE, gate.look, found(self.lineage.experiment.stage, verdict, *flags, **figures))
+        experiment = Experiment(self.state)
+        evidence = found(experiment.record.stage, verdict, *flags, **figures)
+        out_of_time = self.now >= experiment.closes_at
+        self._act(GATE, lambda _: experiment.act(evidence, out_of_time=out_of_time))
 
     def freeze(self, frozen=True):
         self.state.frozen = frozen

@@ -2,6 +2,9 @@
 
 There is no Kafka: events go to the scorer when they are due, and what the promoter publishes is
 read from its outbox. Ids come from a seed, so a timeline repeats exactly.
+
+The promoter looks at an agent only after a request, on the scorer's progress, and at the deadline
+that it returned. There is no safety net, so a state that waits for nothing else waits for ever.
 """
 
 import asyncio
@@ -10,7 +13,7 @@ import heapq
 import itertools
 import random
 import uuid
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 
 import msgspec
@@ -20,11 +23,11 @@ from tests.support.loop import sql
 from trimtab.ledger.engine import open_ledger
 from trimtab.ledger.migrations import migrate
 from trimtab.promoter import tables
-from trimtab.promoter.advance import advance_agent, busy_agents
+from trimtab.promoter.advance import advance_agent
 from trimtab.promoter.commands.dispatch import handle
 from trimtab.promoter.domain.strategy_state import Trigger
 from trimtab.promoter.queries import proposals
-from trimtab.promoter.repository.state import Ledger
+from trimtab.promoter.repository.unit_of_work import UnitOfWork
 from trimtab.runstore import jobs
 from trimtab.runstore import tables as run_tables
 from trimtab.schemas import commands
@@ -81,9 +84,11 @@ class Timeline:
         self.now = START
         self.definitions = {}
         self.decisions = defaultdict(list)
+        self.looks = Counter()
         self._serving = {}
         self._due, self._order = [], itertools.count()
         self._ids = {}
+        self._deadlines = {}
         self._stored = self._analysed = 0
         self.execute(insert(run_tables.watermarks).values(topic="runs", partition=0, at=START))
 
@@ -113,6 +118,7 @@ class Timeline:
             await self._read_outboxes()
 
         self.run(decide())
+        self._wake([request.agent] if request.agent else self.definitions)
         return [each for each in self.decisions[request.agent] if each.cause == request.id]
 
     def publish(self, event, at):
@@ -159,21 +165,26 @@ class Timeline:
             await connection.execute(update(run_tables.watermarks).values(at=self.now))
             while due := await jobs.due_fast(connection, self.definitions, _BATCH):
                 await batch.revisit(due)
+            self._wake(batch.changed_agents)
             # Autovacuum would do this, but it goes by the real clock.
             self._stored += len(events)
             if self._stored > 2 * self._analysed + _BATCH:
                 self._analysed = self._stored
                 await connection.execute(text("ANALYZE runs, exposures, scores, scoring_jobs"))
 
+    def _wake(self, names):
+        self._deadlines |= dict.fromkeys(names, self.now)
+
     async def _promote(self):
-        async with self.engine.connect() as connection:
-            names = await busy_agents(connection)
-        for name in names:
-            trigger, more = Trigger(self.now, lambda name=name: self._id(name)), True
-            while more:
+        for name in sorted(self._deadlines):
+            deadline = self._deadlines[name]
+            trigger = Trigger(self.now, lambda name=name: self._id(name))
+            while deadline and deadline <= self.now:
                 async with self.engine.begin() as connection:
-                    ledger = await Ledger.open(connection, trigger, name)
-                    more = await advance_agent(ledger, name, self.settle)
+                    uow = await UnitOfWork.open(connection, trigger, name)
+                    deadline = await advance_agent(uow, name, self.settle)
+                self.looks[name] += 1
+            self._deadlines[name] = deadline
         await self._read_outboxes()
 
     async def _read_outboxes(self):

@@ -40,13 +40,15 @@ async def producer(settings: Settings) -> AsyncIterator[AIOKafkaProducer]:
 
 
 @contextlib.asynccontextmanager
-async def consumer(settings: Settings, group: str | None = None) -> AsyncIterator[AIOKafkaConsumer]:
-    """A consumer that starts from the earliest record, and commits nothing by itself."""
+async def consumer(
+    settings: Settings, group: str | None = None, *, start: str = "earliest"
+) -> AsyncIterator[AIOKafkaConsumer]:
+    """A consumer that commits nothing by itself. With no committed offset, it begins at `start`."""
     client = AIOKafkaConsumer(
         **_connection(settings),
         group_id=group and settings.prefix + group,
         enable_auto_commit=False,
-        auto_offset_reset="earliest",
+        auto_offset_reset=start,
         session_timeout_ms=round(1000 * settings.session_seconds),
         heartbeat_interval_ms=round(1000 * settings.heartbeat_seconds),
         # Heartbeats show that a member lives. A long batch is no reason to hand its work on.

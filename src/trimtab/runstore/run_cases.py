@@ -1,21 +1,26 @@
 """Live runs as cases, and which of them no learner reads."""
 
+from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, select, true
+from sqlalchemy import ColumnElement, exists, select, true
+from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.ledger.pagination import Page, page
 from trimtab.ledger.scope import Scope
 from trimtab.plugins import Observation
-from trimtab.promoter.records import AgentState
 from trimtab.runstore import runs as stored
-from trimtab.runstore.tables import kept_runs, runs
+from trimtab.runstore.tables import feedback, kept_runs, runs
 from trimtab.schemas.cases import Case
+from trimtab.schemas.definition import Definition
+from trimtab.schemas.fields import SHARED
 from trimtab.schemas.hashing import digest
 from trimtab.schemas.quantities import fraction
 from trimtab.schemas.runs import Run
+
+_IS_KEPT = (kept_runs.c.agent == runs.c.agent) & (kept_runs.c.run_id == runs.c.id)
 
 
 class RunCase(Struct, frozen=True, kw_only=True):
@@ -42,23 +47,54 @@ def can_rerun(run: Run) -> bool:
     return not {"input", "variables"} & set(run.truncated)
 
 
-def is_reserved(state: AgentState) -> ColumnElement[bool]:
-    """A condition on `runs`. Learners may have read what came before the reserve last grew."""
-    drawn = runs.c.reserve_draw < fraction(state.definition.evaluation.reserve)
-    return drawn & (runs.c.started_at >= state.reserved_since) if state.reserved_since else drawn
+async def keep(connection: AsyncConnection, run: Run, case: Case, now: datetime) -> None:
+    """Store a run as a case, in place of any earlier case of it."""
+    row = {"agent": run.agent, "run_id": run.id, "tenant": run.tenant, "at": now, "record": case}
+    statement = insert(kept_runs).values(row)
+    await connection.execute(
+        statement.on_conflict_do_update(constraint=kept_runs.primary_key, set_=row)
+    )
+
+
+async def reserved(
+    connection: AsyncConnection,
+    definition: Definition,
+    reserved_since: datetime | None,
+    *,
+    tenant: str,
+    feedback_name: str,
+    limit: int,
+) -> list[Run]:
+    """The newest runs of reserved units that have this feedback, less those that are kept."""
+    answered = exists().where(
+        feedback.c.run_id == runs.c.id,
+        feedback.c.agent == runs.c.agent,
+        feedback.c.name == feedback_name,
+    )
+    query = select(runs.c.record).where(
+        runs.c.agent == definition.agent,
+        runs.c.live,
+        runs.c.has_content,
+        true() if tenant == SHARED else runs.c.tenant == tenant,
+        _is_reserved(definition, reserved_since),
+        answered,
+        ~exists().where(_IS_KEPT),
+    )
+    return list(await connection.scalars(query.order_by(runs.c.started_at.desc()).limit(limit)))
 
 
 async def newest(
     connection: AsyncConnection,
-    state: AgentState,
+    definition: Definition,
+    reserved_since: datetime | None,
     scope: Scope,
     cursor: str | None,
     limit: int,
     *,
     only_held_out: bool,
 ) -> Page[RunCase]:
-    kept = (kept_runs.c.agent == runs.c.agent) & (kept_runs.c.run_id == runs.c.id)
-    held_out = is_reserved(state) | kept_runs.c.run_id.is_not(None)
+    """A page of live runs as cases, newest first."""
+    held_out = _is_reserved(definition, reserved_since) | kept_runs.c.run_id.is_not(None)
     order = runs.c.started_at, runs.c.id
     columns: list[Any] = [
         runs.c.record,
@@ -67,7 +103,7 @@ async def newest(
     ]
     query = (
         select(*order, *columns)
-        .outerjoin(kept_runs, kept)
+        .outerjoin(kept_runs, _IS_KEPT)
         .where(*scope.rows_of(runs), held_out if only_held_out else true())
         .where(runs.c.live | kept_runs.c.run_id.is_not(None), runs.c.has_content)
     )
@@ -76,7 +112,7 @@ async def newest(
     observed = await stored.observe(connection, [row.record for row in rows])
     cases = [
         RunCase(
-            case=row.kept or case_of(seen.with_answer(state.definition)),
+            case=row.kept or case_of(seen.with_answer(definition)),
             unit=seen.run.unit or seen.run.id,
             kept=row.kept is not None,
             held_out=row.held_out,
@@ -84,3 +120,9 @@ async def newest(
         for row, seen in zip(rows, observed, strict=True)
     ]
     return Page(cases, found.next)
+
+
+def _is_reserved(definition: Definition, since: datetime | None) -> ColumnElement[bool]:
+    """Learners may have read the runs from before `since`, when the reserve last grew."""
+    drawn = runs.c.reserve_draw < fraction(definition.evaluation.reserve)
+    return drawn & (runs.c.started_at >= since) if since else drawn

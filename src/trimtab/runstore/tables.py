@@ -140,6 +140,9 @@ citations = Table(
     Index("citations_erased", "agent", "case", postgresql_where=text("erased")),
 )
 
+# The erasures that the promoter has applied to citations.
+citation_erasures = erasures_table("promoter")
+
 # The cases as they were when the evaluation started.
 evaluation_cases = Table(
     "evaluation_cases",

@@ -9,9 +9,10 @@ from trimtab import agentfile
 from trimtab.llm import ModelError, replies, schemas
 from trimtab.llm.judge import Work, judge
 from trimtab.llm.quotes import estimate_tokens, trimmed
-from trimtab.promoter.domain.measures import GatedVerifiers, Outcome
+from trimtab.promoter.domain.measures import GatedVerifiers
 from trimtab.promoter.domain.safe_edits import check_change
 from trimtab.promoter.domain.strategy_state import RefusalError
+from trimtab.runstore.outcomes import Outcome
 from trimtab.schemas.claude import Reply
 from trimtab.schemas.commands import Actor
 from trimtab.schemas.hashing import draw

@@ -3,9 +3,11 @@ from datetime import timedelta
 import pytest
 
 from tests.support.promoter import START, VERIFIERS, definition
+from trimtab.promoter.domain.clock import Clock
 from trimtab.promoter.domain.cutoffs import Cutoffs
-from trimtab.promoter.domain.measures import SUCCESS, GatedVerifiers, Outcome
-from trimtab.promoter.domain.units import Exposed, UnitRun, known_values, matured
+from trimtab.promoter.domain.measures import SUCCESS, GatedVerifiers
+from trimtab.promoter.domain.units import known_values, matured
+from trimtab.runstore.outcomes import ExposedUnit, Outcome, UnitRun
 
 AGENT = definition()
 VERSION = AGENT.verifiers["right"].fingerprint
@@ -18,9 +20,11 @@ def run(value, status="succeeded", *, version=VERSION, at=START, arrived=START, 
 
 def units(*runs_of_each, agent=AGENT):
     exposed = [
-        Exposed((START, str(n)), "candidate", 0.5, runs) for n, runs in enumerate(runs_of_each)
+        ExposedUnit((START, str(n)), "candidate", 0.5, runs) for n, runs in enumerate(runs_of_each)
     ]
-    return matured(exposed, GatedVerifiers(agent, {}), Cutoffs(agent, START, timedelta()))
+    return matured(
+        exposed, GatedVerifiers(agent, {}), Cutoffs(agent, Clock(START, START), timedelta())
+    )
 
 
 def test_a_unit_enters_once_with_the_mean_of_the_scores_that_it_has():
@@ -76,5 +80,5 @@ def test_an_agents_own_status_verifier_replaces_the_success_rate():
     ],
 )
 def test_a_value_is_known_once_it_has_come_or_can_come_no_more(seen, known):
-    cutoffs = Cutoffs(AGENT, START, timedelta())
+    cutoffs = Cutoffs(AGENT, Clock(START, START), timedelta())
     assert known_values(seen, GatedVerifiers(AGENT, {}), cutoffs, "candidate") == known

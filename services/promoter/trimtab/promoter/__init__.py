@@ -1,4 +1,4 @@
-"""The promoter: the only writer of versions and definitions. `core` decides; the rest is I/O."""
+"""The promoter: the only writer of versions and definitions. `domain` decides; the rest is I/O."""
 
 from trimtab.settings import extras
 

@@ -1,22 +1,45 @@
-"""State that the ledger keeps and no event carries."""
+"""The promoter's stored records. Their fields are a format: every release must read them."""
 
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from trimtab.evidence.budget import Budget
 from trimtab.evidence.sequential import Tally
+from trimtab.runstore.outcomes import Cursor
 from trimtab.schemas.commands import Actor, Supplied
 from trimtab.schemas.definition import Definition
-from trimtab.schemas.fields import Kind
+from trimtab.schemas.fields import Arm, Kind
+from trimtab.schemas.proposals import Proposal
 
-Cursor = tuple[datetime, str]
-"""The start and id of the last first exposure that an experiment has counted."""
+
+class Change(NamedTuple):
+    """What is proposed, tested and activated as one: a strategy's version, in place of another."""
+
+    agent: str
+    strategy: str
+    tenant: str
+    parent: int
+    version: int
+
+    @classmethod
+    def of(cls, proposal: Proposal) -> "Change":
+        return cls(
+            proposal.agent, proposal.strategy, proposal.tenant, proposal.parent, proposal.version
+        )
+
+    @property
+    def arms(self) -> dict[Arm, int]:
+        """The version that each arm gets when the change is tested."""
+        return {"control": self.parent, "candidate": self.version}
 
 
 class AgentState(Struct, frozen=True, kw_only=True):
-    """Runs before `reserved_since` may have been read by a learner, so they are never cases."""
+    """An applied agent.
+
+    Runs before `reserved_since` may have been read by a learner, so they are never cases.
+    """
 
     definition: Definition
     revision: int
@@ -27,8 +50,9 @@ class AgentState(Struct, frozen=True, kw_only=True):
 
 
 class ExperimentState(Struct, frozen=True, kw_only=True):
-    """A canary or a watch, with all that its test has seen. The id is also the salt.
+    """The stored state of a canary or a watch. The id is also the salt.
 
+    `other` is the version that it serves beside the active one. `cursor` is the last counted unit.
     Every counted run had arrived by `read_until`. Units are counted no sooner than `lag` after
     their start, which grows when a run is reported late. There is no look before `rests_until`.
     """
@@ -119,6 +143,10 @@ class EvaluationState(Struct, frozen=True, kw_only=True):
     deadline: datetime
     requested_by: Actor | None = None
     supplied: Supplied | None = None
+
+    @property
+    def change(self) -> Change:
+        return Change(self.agent, self.strategy, self.tenant, self.control, self.candidate)
 
     @property
     def attaches(self) -> bool:

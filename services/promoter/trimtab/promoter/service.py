@@ -1,19 +1,17 @@
-"""Wires the promoter together."""
+"""Starts the promoter's consumer, schedule, repair, retention and metrics."""
 
 import logging
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import cast
 
 from trimtab.bus.follower import Mirror
 from trimtab.bus.topics import TopicError, ensure_topics
-from trimtab.promoter import retention, snapshots
-from trimtab.promoter.advance import advance_agent, busy_agents
-from trimtab.promoter.commands.dispatch import Request, handle, new_id
-from trimtab.promoter.domain.strategy_state import Trigger
+from trimtab.promoter import metrics, retention
+from trimtab.promoter.commands.dispatch import Request, handle
 from trimtab.promoter.queries import agents
 from trimtab.promoter.repository.repair import Repair
-from trimtab.promoter.repository.state import Ledger
+from trimtab.promoter.schedule import Schedule
 from trimtab.promoter.tables import outbox
 from trimtab.schemas.catalog import COMMANDS, PROPOSALS, Event
 from trimtab.schemas.commands import Apply
@@ -31,10 +29,10 @@ _TICKS_PER_REPAIR = 5
 async def start(host: Host) -> None:
     settings = host.settings
     connections = await connect(host, outbox)
-    settle = timedelta(seconds=settings.settle_seconds)
+    schedule = Schedule(connections)
 
     async def create_tasks_topics(*names: str) -> str | None:
-        """Returns why Kafka refuses. Waiting for it would hold up every other command."""
+        """Create the topics, or return why Kafka refuses. Retrying would delay other commands."""
         try:
             await ensure_topics(settings, names, role=host.name)
         except TopicError as error:
@@ -43,28 +41,16 @@ async def start(host: Host) -> None:
         return None
 
     async def decide(events: Sequence[Event]) -> None:
-        for event in events:
+        for event in cast(Sequence[Request], events):
             obstacle = None
             if isinstance(event, Apply) and event.definition.executable:
                 obstacle = await create_tasks_topics(event.agent)
             async with connections.relay.transaction() as connection:
-                await handle(connection, cast(Request, event), datetime.now(UTC), obstacle)
-
-    async def advance() -> bool:
-        async with connections.engine.connect() as connection:
-            names = await busy_agents(connection)
-        more = False
-        for name in names:
-            try:
-                async with connections.relay.transaction() as connection:
-                    ledger = await Ledger.open(connection, Trigger(datetime.now(UTC), new_id), name)
-                    more |= await advance_agent(ledger, name, settle)
-            except Exception:  # One agent's trouble must not stop another's rollback.
-                log.exception("The proposals of %s could not be advanced", name)
-        return more
+                await handle(connection, event, datetime.now(UTC), obstacle)
+            await schedule.wake([event.agent] if event.agent else None)
 
     async with connections.engine.connect() as connection:
-        known = [state.definition for state in await agents.agents(connection)]
+        known = [agent.definition for agent in await agents.agents(connection)]
     await create_tasks_topics(*(definition.agent for definition in known if definition.executable))
 
     versions = Mirror(settings, Serving)
@@ -75,8 +61,13 @@ async def start(host: Host) -> None:
     await repair.check()
 
     host.every(_TICKS_PER_REPAIR * settings.tick_seconds, repair.check)
-    host.every(settings.tick_seconds, advance)
+    await schedule.start()
     connections.retain(retention.sweep)
-    refresh_ledger_metrics(host, connections.engine, "promotions", snapshots.read)
+    refresh_ledger_metrics(
+        host,
+        connections.engine,
+        "promotions",
+        lambda connection: metrics.read(connection, connections.definitions()),
+    )
     topics = COMMANDS, PROPOSALS
     host.spawn(consume(host, connections.dispatcher, topics, decide, batch_size=20), graceful=True)

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Boolean, Column, Identity, Index, Integer, Table, Text, text
 
 from trimtab.ledger.columns import Document, Key, Timestamp
-from trimtab.ledger.tables import erasures_table, inbox_table, metadata, outbox_table
+from trimtab.ledger.tables import inbox_table, metadata, outbox_table
 from trimtab.promoter.records import AgentState, EvaluationState, Lineage, Look
 from trimtab.schemas.cases import Case
 from trimtab.schemas.decisions import Decision
@@ -13,7 +13,6 @@ from trimtab.schemas.proposals import Drift, Proposal
 
 inbox = inbox_table("promoter")
 outbox = outbox_table("promoter")
-erasures = erasures_table("promoter")
 
 
 def _lineage_key(*, primary_key: bool) -> list[Column[Any]]:

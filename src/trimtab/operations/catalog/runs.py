@@ -87,7 +87,13 @@ async def list_cases(
     state, scope = await local.agent(agent), local.grant.narrowed(agent, tenant)
     async with local.ledger() as connection:
         return await run_cases.newest(
-            connection, state, scope, cursor, limit, only_held_out=only_held_out
+            connection,
+            state.definition,
+            state.reserved_since,
+            scope,
+            cursor,
+            limit,
+            only_held_out=only_held_out,
         )
 
 

@@ -1,7 +1,6 @@
 """Carries out one command, or one event from the learner, exactly once."""
 
 import logging
-import uuid
 from collections.abc import Callable
 from datetime import datetime
 
@@ -9,12 +8,20 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.ledger import mailbox
 from trimtab.promoter import retention, tables
-from trimtab.promoter.commands import actors, cases, definitions, drifts, requests, skills, versions
-from trimtab.promoter.commands.lookup import applied_agent
+from trimtab.promoter.commands import (
+    actors,
+    agents,
+    cases,
+    definitions,
+    drifts,
+    erasure,
+    skills,
+    versions,
+)
 from trimtab.promoter.domain import approvals
 from trimtab.promoter.domain.strategy_state import RefusalError, Trigger
 from trimtab.promoter.evaluations import supplied
-from trimtab.promoter.repository.state import Ledger
+from trimtab.promoter.repository.unit_of_work import UnitOfWork, new_id
 from trimtab.schemas import commands
 from trimtab.schemas.catalog import drift_event_id
 from trimtab.schemas.commands import Actor, Command
@@ -25,10 +32,6 @@ log = logging.getLogger(__name__)
 Request = Command | Proposed | Drift | SkillNotice
 
 
-def new_id() -> str:
-    return uuid.uuid4().hex
-
-
 async def handle(
     connection: AsyncConnection,
     request: Request,
@@ -36,7 +39,7 @@ async def handle(
     obstacle: str | None = None,
     new_id: Callable[[], str] = new_id,
 ) -> None:
-    """A request acts once. One that is refused changes nothing but the audit log.
+    """Carry out a request, once. One that is refused changes nothing but the audit log.
 
     An `obstacle` is a reason to refuse it that the caller has found.
     """
@@ -46,7 +49,7 @@ async def handle(
             obstacle = "A command cannot have the role `system`, which is trimtab's own."
         request = await actors.attributed(connection, request)
     trigger = Trigger(now, new_id, _actor(request), cause)
-    ledger = await Ledger.open(connection, trigger, request.agent)
+    uow = await UnitOfWork.open(connection, trigger, request.agent)
     first = await mailbox.first_delivery(connection, tables.inbox, cause)
     if not first or await retention.was_decided(connection, cause):
         return
@@ -54,10 +57,10 @@ async def handle(
         if obstacle:
             raise RefusalError(obstacle)
         async with connection.begin_nested():
-            await _dispatch(ledger, request)
+            await _dispatch(uow, request)
     except RefusalError as refusal:
         proposal = getattr(request, "proposal", None)
-        await ledger.record(
+        await uow.record(
             [trigger.decision("refused", request.agent, str(refusal), proposal=proposal)]
         )
 
@@ -70,46 +73,44 @@ def _actor(request: Request) -> Actor:
     return request.actor
 
 
-async def _dispatch(ledger: Ledger, request: Request) -> None:
+async def _dispatch(uow: UnitOfWork, request: Request) -> None:
     match request:
         case commands.AddCases():
-            await requests.add_cases(ledger, request)
+            await cases.add(uow, request)
         case commands.Apply():
-            await definitions.apply(ledger, request)
+            await definitions.apply(uow, request)
         case commands.Propose() | Proposed():
-            await versions.propose(ledger, request)
+            await versions.propose(uow, request)
         case commands.Approve():
-            await versions.on_proposal(ledger, request, approvals.approve)
+            await versions.on_proposal(uow, request, approvals.approve)
         case commands.Activate():
-            await versions.on_proposal(ledger, request, approvals.activate)
+            await versions.on_proposal(uow, request, approvals.activate)
         case commands.Reject():
-            await versions.on_proposal(ledger, request, approvals.reject)
+            await versions.on_proposal(uow, request, approvals.reject)
         case commands.Rollback():
-            await versions.rollback(ledger, request)
+            await versions.rollback(uow, request)
         case commands.AbortCanary():
-            await versions.abort_canary(ledger, request)
+            await versions.abort_canary(uow, request)
         case commands.Freeze() | commands.Unfreeze():
-            await requests.freeze(ledger, request)
+            await agents.freeze(uow, request)
         case commands.Evaluate():
-            await requests.evaluate(ledger, request)
+            await versions.evaluate(uow, request)
         case commands.AddResults():
-            await supplied.add_results(ledger, request)
+            await supplied.add_results(uow, request)
         case commands.Learn():
-            await requests.learn(ledger, request)
+            await agents.learn(uow, request)
         case commands.AcceptDrift():
-            await drifts.accept(ledger, request)
+            await drifts.accept(uow, request)
         case commands.Acknowledge():
-            await skills.acknowledge(ledger, request)
+            await skills.acknowledge(uow, request)
         case SkillNotice():
-            await skills.record_notice(ledger, request)
+            await skills.record_notice(uow, request)
         case commands.KeepRun():
-            await cases.keep(
-                ledger, (await applied_agent(ledger, request.agent)).definition, request
-            )
+            await cases.keep(uow, request)
         case commands.Erase():
-            await retention.erase(ledger, request)
+            await erasure.erase(uow, request)
         case Drift():
-            await drifts.report(ledger, request)
+            await drifts.report(uow, request)
         case _:
             reason = f"This promoter has no handler for {type(request).__name__}. Upgrade it."
             log.error(reason)

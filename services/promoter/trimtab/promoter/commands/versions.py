@@ -1,19 +1,21 @@
-"""Requests that propose a version, or decide which one serves."""
+"""Requests that propose a version, compare two, or decide which one serves."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
 from trimtab.content.values import texts
+from trimtab.promoter import tenants
 from trimtab.promoter.advance import advance
-from trimtab.promoter.commands import definitions, skills, tenants
+from trimtab.promoter.commands import definitions, skills
 from trimtab.promoter.commands.lookup import applied_agent, open_strategy
 from trimtab.promoter.domain import approvals
 from trimtab.promoter.domain import proposals as proposing
 from trimtab.promoter.domain.strategy_state import RefusalError, StrategyState
+from trimtab.promoter.evaluations import cases, paired, supplied
 from trimtab.promoter.queries import proposals
 from trimtab.promoter.queries.agents import LineageKey
-from trimtab.promoter.records import AgentState
-from trimtab.promoter.repository.state import Ledger
+from trimtab.promoter.records import AgentState, Change
+from trimtab.promoter.repository.unit_of_work import UnitOfWork
 from trimtab.runstore import runs as stored
 from trimtab.schemas import commands
 from trimtab.schemas.proposals import Proposed
@@ -22,20 +24,20 @@ from trimtab.schemas.runs import Run
 OnProposal = TypeVar("OnProposal", commands.Approve, commands.Activate, commands.Reject)
 
 
-async def propose(ledger: Ledger, request: commands.Propose | Proposed) -> None:
-    state = await applied_agent(ledger, request.agent)
-    candidate = await tenants.fork(ledger, state, request.candidate)
-    escalations = await skills.admit(ledger, state, candidate)
+async def propose(uow: UnitOfWork, request: commands.Propose | Proposed) -> None:
+    agent = await applied_agent(uow, request.agent)
+    candidate = await tenants.fork(uow, agent, request.candidate)
+    escalations = await skills.admit(uow, agent, candidate)
     key = LineageKey(request.agent, candidate.strategy, candidate.tenant)
-    state, strategy_state = await open_strategy(ledger, key)
-    if isinstance(request, Proposed) and state.definition.learner(key.strategy) is None:
+    agent, state = await open_strategy(uow, key)
+    if isinstance(request, Proposed) and agent.definition.learner(key.strategy) is None:
         raise RefusalError(f'Only people may change "{key.strategy}": it has no learner.')
-    parent = await ledger.version(key, strategy_state.lineage.active)
+    parent = await uow.version(key, state.lineage.active)
     cited = {stored.RunKey(run_id, key.agent) for run_id in candidate.source_runs}
-    sources = await stored.fetch(ledger.connection, cited)
-    await tenants.check_sources(ledger, strategy_state, sources)
+    sources = await stored.fetch(uow.connection, cited)
+    await tenants.check_sources(uow, state, sources)
     proposing.propose(
-        strategy_state,
+        state,
         request.id,
         candidate,
         parent.content,
@@ -44,41 +46,63 @@ async def propose(ledger: Ledger, request: commands.Propose | Proposed) -> None:
         override=None if isinstance(request, Proposed) else request.override,
         escalations=escalations,
     )
-    await advance(ledger, state, strategy_state)
+    await advance(uow, agent, state)
 
 
 async def on_proposal(
-    ledger: Ledger, command: OnProposal, decide: Callable[[StrategyState, OnProposal], None]
+    uow: UnitOfWork, command: OnProposal, decide: Callable[[StrategyState, OnProposal], None]
 ) -> None:
-    proposal = await proposals.proposal(ledger.connection, command.proposal)
+    proposal = await proposals.proposal(uow.connection, command.proposal)
     if proposal is None or proposal.agent != command.agent:
         raise RefusalError(f"{command.agent} has no proposal {command.proposal}.")
-    state, strategy_state = await open_strategy(ledger, LineageKey.of(proposal), proposal)
-    decide(strategy_state, command)
-    await _carry_out(ledger, state, strategy_state)
+    agent, state = await open_strategy(uow, LineageKey.of(proposal), proposal)
+    decide(state, command)
+    await _carry_out(uow, agent, state)
 
 
-async def rollback(ledger: Ledger, command: commands.Rollback) -> None:
+async def rollback(uow: UnitOfWork, command: commands.Rollback) -> None:
     key = LineageKey.of(command)
-    state, strategy_state = await open_strategy(ledger, key)
-    if command.to is not None and command.to in strategy_state.versions:
-        strategy_state.versions[command.to] = await ledger.version(key, command.to)
-    approvals.rollback(strategy_state, command)
-    await _carry_out(ledger, state, strategy_state)
+    agent, state = await open_strategy(uow, key)
+    if command.to is not None and command.to in state.versions:
+        state.versions[command.to] = await uow.version(key, command.to)
+    approvals.rollback(state, command)
+    await _carry_out(uow, agent, state)
 
 
-async def abort_canary(ledger: Ledger, command: commands.AbortCanary) -> None:
-    state, strategy_state = await open_strategy(ledger, LineageKey.of(command))
-    approvals.abort_canary(strategy_state, command)
-    await _carry_out(ledger, state, strategy_state)
+async def abort_canary(uow: UnitOfWork, command: commands.AbortCanary) -> None:
+    agent, state = await open_strategy(uow, LineageKey.of(command))
+    approvals.abort_canary(state, command)
+    await _carry_out(uow, agent, state)
 
 
-async def _carry_out(ledger: Ledger, state: AgentState, strategy_state: StrategyState) -> None:
-    await advance(ledger, state, strategy_state)
-    if (
-        strategy_state.lineage.kind == "verifier"
-    ):  # Only a person's decision changes which version is active.
-        await definitions.put_in_force(ledger, state)
+async def evaluate(uow: UnitOfWork, command: commands.Evaluate) -> None:
+    """Start the evaluation. Its decision comes when its runs are scored."""
+    key = LineageKey.of(command)
+    agent, state = await open_strategy(uow, key)
+    if state.kind.defines_verifier:
+        raise RefusalError("A verifier is measured against people's feedback, when it is proposed.")
+    if reason := paired.obstacle(agent.definition, command.supplied):
+        raise RefusalError(reason)
+    for number in (command.control, command.candidate):
+        if number not in state.versions or (await uow.version(key, number)).content is None:
+            raise RefusalError(f'"{key.strategy}" has no version {number} to run.')
+    if command.case_set:
+        chosen = await cases.from_set(uow.connection, key.agent, command.case_set)
+    else:
+        chosen = await cases.choose(uow.connection, agent, key.tenant)
+    if not chosen:
+        raise RefusalError("The agent has no cases yet. Give a file of them.")
+    change = Change(*key, parent=command.control, version=command.candidate)
+    if command.supplied:
+        await supplied.start(uow, agent.definition, command, change, chosen)
+    else:
+        await paired.start(uow, agent.definition, command.id, change, chosen, command.actor)
+
+
+async def _carry_out(uow: UnitOfWork, agent: AgentState, state: StrategyState) -> None:
+    await advance(uow, agent, state)
+    if state.kind.defines_verifier:  # Only a person's decision changes its active version.
+        await definitions.put_in_force(uow, agent)
 
 
 def _what_people_wrote(found: list[Run]) -> list[str]:

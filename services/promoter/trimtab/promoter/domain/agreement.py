@@ -1,4 +1,4 @@
-"""How well a verifier agrees with people. Whether its scores are high says nothing of it."""
+"""Measures a verifier by its agreement with people's feedback."""
 
 from collections.abc import Iterable
 from statistics import fmean

@@ -1,4 +1,4 @@
-"""What people decide."""
+"""The rules for people's commands: approve, activate, reject, roll back and abort."""
 
 from trimtab.promoter.domain import outcomes
 from trimtab.promoter.domain.strategy_state import RefusalError, StrategyState
@@ -13,7 +13,7 @@ def approve(state: StrategyState, command: commands.Approve) -> None:
         raise RefusalError(
             f"The proposal's evidence has changed since you read it. Read it again: {proposal.note}"
         )
-    if command.then == "canary" and state.lineage.kind == "verifier":
+    if command.then == "canary" and state.kind.defines_verifier:
         raise RefusalError("A verifier gets no canary: its own scores cannot show it to be right.")
     if command.then == "canary" and state.definition.objective is None:
         raise RefusalError("A canary needs an objective to measure, and this agent has none.")

@@ -23,7 +23,7 @@ def obstacle(proposal: Proposal, control: int) -> str | None:
 
 
 def attach(state: StrategyState, proposal: Proposal, evaluation: str, evidence: Evidence) -> None:
-    """The holds of earlier results stay, so that trying again cannot clear them."""
+    """Put the evidence on the proposal. Earlier holds stay, so trying again cannot clear them."""
     later = {stage: found for stage, found in proposal.evidence.items() if stage != "eval"}
     proposal = state.amend(proposal, evaluation=evaluation, evidence={"eval": evidence, **later})
     state.decide("evaluated", f"By attached results: {evidence.reason}", proposal)

@@ -1,13 +1,14 @@
 """The times that say what an experiment may count, and when it may act.
 
 A run that has not been reported cannot be seen, and how long a report takes may depend on how the
-run went. So units are counted in order of their start; a run that arrives after its turn makes the
-count begin again; and a verdict waits a little for such a run before it is acted on.
+run went. So units are counted in order of their start; a run that arrives after its unit was
+counted restarts the count; and a verdict waits a little for such a run before it is acted on.
 """
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from trimtab.promoter.domain.clock import Clock
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.quantities import duration
 
@@ -18,28 +19,36 @@ _LONG_GRACE_IN_SETTLES = 30  # By default, all of `execution.timeout`.
 
 @dataclass(frozen=True)
 class Cutoffs:
-    """For one look at one experiment.
+    """The waits of one look at one experiment.
 
-    Every event that was published before `watermark` is stored. `lag` is how late the experiment
-    expects a report to be. Runs from `held_since` on may still be in parts.
+    `lag` is how late the experiment expects a report to be. Runs from `held_since` on may have
+    arrived only in part.
     """
 
     definition: Definition
-    watermark: datetime
+    clock: Clock
     settle: timedelta
     lag: timedelta = timedelta()
     held_since: datetime | None = None
 
-    @property
-    def known_by(self) -> datetime:
-        """Every run that has been reported, and started by this time, is stored."""
-        return min(self.watermark, self.held_since or self.watermark) - self.settle
+    def is_known(self, time: datetime) -> bool:
+        """Whether every run that has been reported, and started by this time, is stored whole."""
+        settled = time + self.settle
+        return settled <= (self.held_since or settled) and self.clock.reached(settled)
+
+    def can_count(self, first_exposure: datetime) -> bool:
+        """Whether a unit's window has closed, and its scores have had their time."""
+        return self.clock.reached(first_exposure + self._delay) and self.is_known(first_exposure)
 
     @property
     def exposed_by(self) -> datetime:
-        """A unit whose first exposure is later than this cannot be counted yet."""
-        wait = max(self.settle + self.definition.maturity, self.lag)
-        return min(self.watermark - wait - self.definition.window, self.known_by)
+        """The latest first exposure that `can_count` allows."""
+        watermark = self.clock.watermark
+        return min(watermark - self._delay, (self.held_since or watermark) - self.settle)
+
+    @property
+    def _delay(self) -> timedelta:
+        return self.definition.window + max(self.settle + self.definition.maturity, self.lag)
 
     @property
     def grace(self) -> timedelta:
@@ -63,8 +72,11 @@ class Cutoffs:
 
     def has_matured(self, settled_at: datetime, matures: timedelta) -> bool:
         """Whether a score that may come up to `matures` after this time would be stored by now."""
-        return settled_at <= self.watermark - self.settle - matures
+        return self.clock.reached(settled_at + matures + self.settle)
 
     def lag_after(self, late_start: datetime) -> timedelta:
-        """The lag once a run has arrived after its turn. It doubles, so recounts are few."""
-        return max(self.lag, min(2 * (self.watermark - late_start), self.too_late))
+        """The lag once a run has arrived after its unit was counted.
+
+        It doubles, so recounts are few.
+        """
+        return max(self.lag, min(2 * (self.clock.watermark - late_start), self.too_late))

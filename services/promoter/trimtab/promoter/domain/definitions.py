@@ -3,7 +3,7 @@
 from typing import Any
 
 from trimtab.content.values import squeezed
-from trimtab.kinds import prompt, provenance
+from trimtab.kinds import KINDS, filed
 from trimtab.kinds.guards import check_content
 from trimtab.promoter.domain import gate, outcomes, proposals
 from trimtab.promoter.domain.strategy_state import RefusalError, StrategyState
@@ -67,8 +67,8 @@ def update(state: StrategyState, old: Definition, active_content: Any) -> None:
         return
 
     returned = before is None and name in state.definition.strategies
-    outgrown = (redeclared or returned) and check_content(active_content, declared)
-    if outgrown or digest(declared.content) != state.lineage.declared:
+    ruled_out = (redeclared or returned) and check_content(active_content, declared)
+    if ruled_out or digest(declared.content) != state.lineage.declared:
         _propose_file(state, active_content, before.content if before else None)
 
 
@@ -79,7 +79,7 @@ def _propose_file(state: StrategyState, active_content: Any, last_applied: Any) 
     outcomes.supersede(state, stale, "The agent file has changed again.")
     proposal = next((p for p in state.open_proposals() if p.hash == content_hash), None)
     # An exported file leaves out the examples that were learned from runs.
-    exported = provenance.stands_for(content, active_content, last_applied)
+    exported = filed.stands_for(state.kind, content, active_content, last_applied)
     if proposal is None and not exported and squeezed(content) != squeezed(active_content):
         candidate = Candidate(
             strategy=state.lineage.strategy, content=content, rationale="The agent file was edited."
@@ -91,7 +91,7 @@ def _propose_file(state: StrategyState, active_content: Any, last_applied: Any) 
 
 
 def review_open(state: StrategyState, old: Definition) -> None:
-    """Evidence stands only for the measures and the plan under which it was gathered."""
+    """Restart the evaluations and the experiment whose measures or plan have changed."""
     plan = proposals.stages(state)
     remeasured = _measurement(old) != _measurement(state.definition)
     reason = "The objective, a verifier or the way of approval has changed."
@@ -118,10 +118,8 @@ def review_open(state: StrategyState, old: Definition) -> None:
 
 
 def _contract(strategy: Strategy) -> object:
-    """What the guards hold a candidate to."""
-    content: Any = strategy.content
-    names = content["routes"] if strategy.kind == "routing" else content
-    shape = prompt.form(content) if strategy.kind == "prompt" else sorted(names)
+    """The parts of a declaration that the guards check a candidate against."""
+    shape = KINDS[strategy.kind].shape(strategy.content)
     measured_by = strategy.verifier, strategy.agrees_with
     held_to = sorted(strategy.variables), strategy.protected, strategy.examples_from_runs
     return held_to, shape, measured_by

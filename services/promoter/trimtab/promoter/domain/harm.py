@@ -17,12 +17,13 @@ from trimtab.evidence.sequential import Tally, Unit
 from trimtab.promoter.domain import totals
 from trimtab.promoter.domain.cutoffs import Cutoffs
 from trimtab.promoter.domain.measures import SUCCESS, GatedVerifiers
-from trimtab.promoter.domain.units import Exposed, Values
+from trimtab.promoter.domain.units import Values, as_unit, known_rows
 from trimtab.promoter.records import ExperimentState
+from trimtab.runstore.outcomes import ExposedUnit
 from trimtab.schemas.evidence import Evidence
 
 UNITS_PER_LOOK = 50
-"""A backlog is looked at as often as live traffic would have been, so it ends where it should."""
+"""Units between two looks at a backlog, so that it ends where live traffic would have ended."""
 
 _STANDARD_ERRORS = 3.5
 _USUAL_DELAY_QUANTILE = 0.95
@@ -36,13 +37,16 @@ class Outlook(NamedTuple):
 
 
 def look_ahead(
-    experiment: ExperimentState, ahead: Sequence[Exposed], gated: GatedVerifiers, cutoffs: Cutoffs
+    experiment: ExperimentState,
+    ahead: Sequence[ExposedUnit],
+    gated: GatedVerifiers,
+    cutoffs: Cutoffs,
 ) -> Outlook:
     """What the counted units and those `ahead` of them show together."""
-    rows = [each.known(gated, cutoffs) for each in ahead]
+    rows = [known_rows(each, gated, cutoffs) for each in ahead]
     favoured = _favoured(ahead, rows, gated)
     delay = min(_usual_delay(ahead), cutoffs.longest_run)
-    due = sum(each.started_at <= cutoffs.watermark - delay for each in ahead)
+    due = sum(cutoffs.clock.reached(each.started_at + delay) for each in ahead)
     split = sequential.observe(experiment.tally, (), favoured[:due])
     skewed = is_skewed(_judge(split, experiment, gated))
     patience = cutoffs.longest_run if skewed else max(cutoffs.grace, delay)
@@ -54,10 +58,10 @@ def look_ahead(
         if proof.verdict != "reject":
             continue
         last = ahead[end - 1].started_at if ahead else experiment.counted_until
-        waited = last <= cutoffs.watermark - patience
-        if waited or _shows_in_totals(proof, tally, gated.harms):
+        if _shows_in_totals(proof, tally, gated.harms) or cutoffs.clock.reached(last + patience):
             known = [
-                each.unit(values, gated) for each, values in zip(ahead[:end], rows, strict=False)
+                as_unit(each, values, gated)
+                for each, values in zip(ahead[:end], rows, strict=False)
             ]
             return Outlook(_report(experiment, proof, known, favoured[:end], gated), skewed)
     return Outlook(None, skewed)
@@ -73,7 +77,7 @@ def _judge(tally: Tally, experiment: ExperimentState, gated: GatedVerifiers) -> 
 
 
 def _favoured(
-    ahead: Sequence[Exposed], rows: Sequence[Sequence[Values]], gated: GatedVerifiers
+    ahead: Sequence[ExposedUnit], rows: Sequence[Sequence[Values]], gated: GatedVerifiers
 ) -> list[Unit]:
     """The units, with unknown values at their best for the candidate and worst for the control.
 
@@ -87,14 +91,14 @@ def _favoured(
         seen = (value for value in values if value is not None)
         worst[measure.name] = (min if measure.sign > 0 else max)(seen, default=measure.worst)
     return [
-        each.unit(
-            [{**(best if each.arm == "candidate" else worst), **row} for row in values], gated
+        as_unit(
+            each, [{**(best if each.arm == "candidate" else worst), **row} for row in values], gated
         )
         for each, values in zip(ahead, rows, strict=True)
     ]
 
 
-def _usual_delay(ahead: Sequence[Exposed]) -> timedelta:
+def _usual_delay(ahead: Sequence[ExposedUnit]) -> timedelta:
     """How long after its start all but the slowest first runs have been reported."""
     delays = sorted(each.runs[0].arrived_at - each.started_at for each in ahead)
     return delays[int(_USUAL_DELAY_QUANTILE * len(delays))] if delays else timedelta()

@@ -1,24 +1,16 @@
-"""From an agent's verifiers and stored scores to what the statistics take."""
+"""Converts an agent's verifiers and stored scores to the statistics' measures and values."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import timedelta
-from typing import NamedTuple
 
 from trimtab.evidence.measure import Measure
+from trimtab.runstore.outcomes import Outcome
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.quantities import duration, fraction
 from trimtab.schemas.verifiers import DurationVerifier, StatusVerifier
 
 SUCCESS = Measure("The success rate", "higher", 0.0, 1.0)
 """The share of runs that succeed. Its name cannot be a verifier's."""
-
-
-class Outcome(NamedTuple):
-    """A run, with each verifier's version and value. `live_run` is its id, if live."""
-
-    status: str
-    scores: Mapping[str, tuple[str, float | None]]
-    live_run: str | None = None
 
 
 class GatedVerifiers:
@@ -61,14 +53,14 @@ class GatedVerifiers:
     def matures(self, name: str) -> timedelta:
         return duration(self._verifiers[name].matures)
 
-    def outlasted(self, elapsed: timedelta) -> dict[str, float]:
-        """The values of a run that is still open after this long: a duration past its cap."""
+    def past_caps(self, has_lasted: Callable[[timedelta], bool]) -> dict[str, float]:
+        """The values of a run that is still open: the worst of each duration past its cap."""
         return {
             name: verifier.bounds[1]
             for name, verifier in self._verifiers.items()
             if isinstance(verifier, DurationVerifier)
             and verifier.better == "lower"
-            and elapsed >= duration(verifier.cap)
+            and has_lasted(duration(verifier.cap))
         }
 
     def skipping(self, run_id: str) -> frozenset[str]:
@@ -76,8 +68,9 @@ class GatedVerifiers:
         return frozenset(name for name, v in self._verifiers.items() if not v.covers(run_id))
 
     def values(self, outcome: Outcome, measures: Sequence[Measure]) -> dict[str, float | None]:
-        """A failed or abandoned run takes the worst value, so that a crash cannot hide.
+        """A run's value by each measure.
 
+        A failed or abandoned run takes the worst value, so that a crash cannot hide.
         A verifier's error stays missing, as does a score from another version of it. A
         verifier that samples runs samples the failed ones alike, or they would weigh too much.
         """

@@ -1,4 +1,4 @@
-"""The ways in which a proposal's path turns or ends, whoever decides it."""
+"""What can happen to a proposal, whether the gate or a person decides it."""
 
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -6,7 +6,7 @@ from typing import Any, Literal
 from trimtab.evidence import budget
 from trimtab.evidence.sequential import Tally
 from trimtab.promoter.domain.strategy_state import GATE, StrategyState
-from trimtab.promoter.records import ExperimentState
+from trimtab.promoter.records import Change, ExperimentState
 from trimtab.schemas.commands import Actor
 from trimtab.schemas.evidence import Flag
 from trimtab.schemas.proposals import Phase, Proposal
@@ -116,7 +116,7 @@ def start_experiment(
         id=state.trigger.new_id(),
         stage=stage,
         proposal=proposal.id,
-        other=proposal.version if stage == "canary" else proposal.parent,
+        other=Change.of(proposal).arms["candidate" if stage == "canary" else "control"],
         share=share,
         alpha=alpha,
         started_at=state.now,

@@ -1,4 +1,4 @@
-"""Every move that a proposal can make."""
+"""The table of transitions: every move that a proposal, and so its experiment, can make."""
 
 from trimtab.schemas.proposals import Phase
 

@@ -1,4 +1,4 @@
-"""How a candidate becomes a proposal."""
+"""Checks a candidate against the guards, and makes it a proposal."""
 
 from collections.abc import Sequence
 from typing import Any, Literal

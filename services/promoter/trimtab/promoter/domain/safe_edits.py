@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from msgspec import Struct, structs
 
+from trimtab.kinds import KINDS
 from trimtab.promoter.domain.strategy_state import RefusalError
 from trimtab.schemas.commands import Actor
 from trimtab.schemas.definition import Definition, Learner, Plan, Strategy, Variable
@@ -66,17 +67,19 @@ def _added(old: object, _new: object) -> bool:
 
 
 def _smaller_steps(old: tuple[Any, ...], new: tuple[Any, ...]) -> bool:
-    """At no point of the ramp does the candidate have a larger share."""
+    """Whether the candidate has no larger share at any point of the ramp."""
     length = max(len(old), len(new))
     before, after = ([fraction(s[min(i, len(s) - 1)]) for i in range(length)] for s in (old, new))
     return all(map(operator.le, after, before))
 
 
 def _plain_strategy(old: Strategy | None, new: Strategy | None) -> bool:
-    """One with rules of its own could be removed, and added again without them."""
+    """Whether it has no rules of its own, which removing it and adding it again would drop."""
     strategy = old or new
     assert strategy is not None
-    return strategy.kind != "verifier" and not (old and (old.protected or old.improve))
+    return not KINDS[strategy.kind].defines_verifier and not (
+        old and (old.protected or old.improve)
+    )
 
 
 def _plain_learner(_old: Learner | None, new: Learner | None) -> bool:
@@ -84,7 +87,7 @@ def _plain_learner(_old: Learner | None, new: Learner | None) -> bool:
 
 
 def _plain_variable(old: Variable | None, new: Variable | None) -> bool:
-    """A default is served with no gate."""
+    """Whether it has no default, which would be served with no gate."""
     return all(variable is None or variable.default is None for variable in (old, new))
 
 

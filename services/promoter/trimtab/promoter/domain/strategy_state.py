@@ -8,9 +8,11 @@ from typing import Any
 from msgspec import structs
 
 from trimtab.content.values import gist
+from trimtab.kinds import KINDS
 from trimtab.kinds.guards import check_content
+from trimtab.kinds.protocol import StrategyKind
 from trimtab.promoter.domain.phases import TRANSITIONS
-from trimtab.promoter.records import ExperimentState, Lineage
+from trimtab.promoter.records import Lineage
 from trimtab.schemas.commands import Actor
 from trimtab.schemas.decisions import Decision, DecisionKind
 from trimtab.schemas.definition import Definition, Plan, Strategy
@@ -50,9 +52,9 @@ class Trigger:
 
 @dataclass
 class StrategyState:
-    """A working copy, which the ledger saves whole or not at all.
+    """A working copy of one lineage, which a unit of work saves whole or not at all.
 
-    `versions` has every version, but content only for those added in this turn, the active one
+    `versions` has every version, but content only for the new ones, the active one
     and its parent. `proposals` has those that are unsettled, oldest first, and the active
     version's.
     """
@@ -74,18 +76,16 @@ class StrategyState:
         return self.definition.strategy(self.lineage.strategy)
 
     @property
+    def kind(self) -> StrategyKind:
+        return KINDS[self.lineage.kind]
+
+    @property
     def plan(self) -> Plan:
         return self.definition.plan(self.lineage.strategy)
 
     @property
     def active(self) -> Version:
         return self.versions[self.lineage.active]
-
-    @property
-    def experiment(self) -> ExperimentState:
-        """The experiment that is known to be running."""
-        assert self.lineage.experiment is not None
-        return self.lineage.experiment
 
     def spend_budget(self) -> float:
         """Count an attempt against the budget of error, and return its level."""

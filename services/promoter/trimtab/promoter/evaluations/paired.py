@@ -1,32 +1,28 @@
 """Runs two versions on the same cases through `tasks`, and compares them in pairs."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import msgspec
 from msgspec import structs
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import select
 
 from trimtab.bus.chunks import pack
 from trimtab.evidence import paired
-from trimtab.ledger.columns import insert_many
 from trimtab.promoter import tables
-from trimtab.promoter.domain.measures import GatedVerifiers, Outcome
+from trimtab.promoter.domain.measures import GatedVerifiers
 from trimtab.promoter.queries.agents import LineageKey
-from trimtab.promoter.records import EvaluationState
-from trimtab.promoter.repository.results import outcome_columns, outcome_of
-from trimtab.promoter.repository.state import Ledger
-from trimtab.runstore import runs as stored
-from trimtab.runstore import tables as run_tables
-from trimtab.runstore.tables import runs
+from trimtab.promoter.records import Change, EvaluationState
+from trimtab.promoter.repository.unit_of_work import UnitOfWork
+from trimtab.runstore import evaluation_results, evaluations
+from trimtab.runstore.outcomes import Outcome
 from trimtab.schemas import limits
 from trimtab.schemas.cases import Case
 from trimtab.schemas.commands import Actor, Supplied
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.evidence import Evidence, Flag
 from trimtab.schemas.fields import Arm
-from trimtab.schemas.models import UNANSWERED
 from trimtab.schemas.quantities import duration
 from trimtab.schemas.tasks import EvaluationTask, Question, trial_run_id
 from trimtab.schemas.versions import Version
@@ -34,7 +30,6 @@ from trimtab.schemas.versions import Version
 _MOST_CASES_PER_TASK = 100
 _CONTENT_BYTES_PER_CASE = 2000
 _CASES_PER_PROMPT_TASK = 20
-ARMS: tuple[Arm, Arm] = ("control", "candidate")
 
 
 def obstacle(definition: Definition, supplied: Supplied | None = None) -> str | None:
@@ -59,101 +54,90 @@ def too_few(cases: int, needed: int) -> Evidence:
 
 
 async def start(
-    ledger: Ledger,
+    uow: UnitOfWork,
     definition: Definition,
     evaluation_id: str,
-    versions: tuple[Version, Version],
+    change: Change,
     cases: Sequence[Case],
     requested_by: Actor | None = None,
 ) -> None:
     """Fix the cases, and queue them for the executors on both versions."""
-    state = await record(ledger, definition, evaluation_id, versions, cases, requested_by)
-    await ledger.publish(_tasks(definition, state, versions, cases))
+    evaluation = await record(uow, definition, evaluation_id, change, cases, requested_by)
+    await uow.publish(_tasks(definition, evaluation, await uow.arms(change), cases))
 
 
 async def record(
-    ledger: Ledger,
+    uow: UnitOfWork,
     definition: Definition,
     evaluation_id: str,
-    versions: tuple[Version, Version],
+    change: Change,
     cases: Sequence[Case],
     requested_by: Actor | None = None,
     supplied: Supplied | None = None,
 ) -> EvaluationState:
-    state = EvaluationState(
+    """Store the evaluation and its cases."""
+    evaluation = EvaluationState(
         id=evaluation_id,
-        **LineageKey.of(versions[0])._asdict(),
-        control=versions[0].number,
-        candidate=versions[1].number,
+        **LineageKey.of(change)._asdict(),
+        control=change.parent,
+        candidate=change.version,
         cases=len(cases),
-        deadline=ledger.trigger.now + duration(definition.evaluation.timeout),
+        deadline=uow.trigger.now + duration(definition.evaluation.timeout),
         requested_by=requested_by,
         supplied=supplied,
     )
-    await ledger.put(tables.evaluations, state, awaited=requested_by is not None)
-    rows = [{"evaluation": state.id, "id": case.id, "record": case} for case in cases]
-    await ledger.execute(insert_many(run_tables.evaluation_cases, rows))
-    return state
+    await uow.put(tables.evaluations, evaluation, awaited=requested_by is not None)
+    await evaluations.add_cases(uow.connection, evaluation.id, cases)
+    return evaluation
 
 
-async def load(ledger: Ledger, evaluation_id: str) -> EvaluationState:
+async def load(uow: UnitOfWork, evaluation_id: str) -> EvaluationState:
     query = select(tables.evaluations.c.record).where(tables.evaluations.c.id == evaluation_id)
-    state: EvaluationState = (await ledger.connection.scalars(query)).one()
-    return state
+    evaluation: EvaluationState = (await uow.connection.scalars(query)).one()
+    return evaluation
 
 
 async def outcomes(
-    ledger: Ledger, state: EvaluationState, verifiers: Sequence[str]
+    uow: UnitOfWork, evaluation: EvaluationState, verifiers: Sequence[str]
 ) -> dict[str, Outcome] | None:
     """Each run's outcome by its id, once these verifiers have scored them all."""
-    if await _finished(ledger, state) < 2 * state.cases:
+    which = evaluation.agent, evaluation.id
+    if await evaluations.count_finished(uow.connection, *which) < 2 * evaluation.cases:
         return None
-    # The arms run in turns, so a provider's outage or a spent budget could fail one of them alone.
-    answered = func.json_extract_path_text(runs.c.record, "labels", UNANSWERED).is_(None)
-    query = select(runs.c.id, *outcome_columns(verifiers)).where(*_finished_runs(state), answered)
-    rows = (await ledger.connection.execute(query)).all()
-    return None if any(row.pending for row in rows) else {row.id: outcome_of(row) for row in rows}
-
-
-async def _finished(ledger: Ledger, state: EvaluationState) -> int:
-    return await ledger.connection.scalar(select(func.count()).where(*_finished_runs(state))) or 0
-
-
-def _finished_runs(state: EvaluationState) -> list[ColumnElement[bool]]:
-    return [runs.c.evaluation == state.id, runs.c.agent == state.agent, runs.c.status != "running"]
+    return await evaluations.outcomes(uow.connection, *which, verifiers)
 
 
 def _tasks(
     definition: Definition,
-    state: EvaluationState,
-    versions: tuple[Version, Version],
+    evaluation: EvaluationState,
+    arms: Mapping[Arm, Version],
     cases: Sequence[Case],
 ) -> Iterator[EvaluationTask]:
     questions = (Question(id=case.id, input=case.input, variables=case.variables) for case in cases)
     room = limits.EVENT_BYTES - limits.CONTENT_BYTES - 4096
     # Small tasks interleave the arms, so that a passing outage of something that the agent needs
     # hits both. Only content that is costly to repeat is shared among more cases.
-    size = max(len(msgspec.json.encode(version.content)) for version in versions)
+    size = max(len(msgspec.json.encode(version.content)) for version in arms.values())
     count = min(_MOST_CASES_PER_TASK, 1 + size // _CONTENT_BYTES_PER_CASE)
     if definition.model_use.prompt:
         # Its unanswered runs are left out, and a model's server caches the last prompt.
         count = max(count, _CASES_PER_PROMPT_TASK)
     for number, piece in enumerate(pack(questions, size=room, count=count)):
-        # The arms take turns to go first, so that neither always finds the caches warm.
-        for index in (number % 2, 1 - number % 2):
+        # The arms alternate in going first, so that neither always finds the caches warm.
+        for arm in reversed(list(arms)) if number % 2 else arms:
             yield EvaluationTask(
-                id=f"{state.id}/{ARMS[index]}/{number}",
-                **LineageKey.of(state)._asdict(),
-                evaluation=state.id,
-                arm=ARMS[index],
-                content=versions[index].served(),
+                id=f"{evaluation.id}/{arm}/{number}",
+                **LineageKey.of(evaluation)._asdict(),
+                evaluation=evaluation.id,
+                arm=arm,
+                content=arms[arm].served(),
                 cases=piece,
-                expires_at=state.deadline,
+                expires_at=evaluation.deadline,
             )
 
 
 async def conclude(
-    ledger: Ledger,
+    uow: UnitOfWork,
     definition: Definition,
     gated: GatedVerifiers,
     evaluation_id: str,
@@ -162,36 +146,35 @@ async def conclude(
     min_cases: int,
 ) -> Evidence | None:
     """The evidence once every run is scored, or None until then. It is looked at only once."""
-    state = await load(ledger, evaluation_id)
-    if found := await outcomes(ledger, state, [measure.name for measure in gated.offline]):
-        return await _compare(ledger, state, gated, found, alpha, min_cases)
-    if await stored.watermark(ledger.connection) < state.deadline:
+    evaluation = await load(uow, evaluation_id)
+    if found := await outcomes(uow, evaluation, [measure.name for measure in gated.offline]):
+        return await _compare(uow, evaluation, gated, found, alpha, min_cases)
+    if not uow.clock.reached(evaluation.deadline):
         return None
-    done = await _finished(ledger, state)
-    question = "Were all sent?" if state.supplied else "Is an executor running for this agent?"
+    done = await evaluations.count_finished(uow.connection, evaluation.agent, evaluation.id)
+    question = "Were all sent?" if evaluation.supplied else "Is an executor running for this agent?"
     return unavailable(
-        f"Only {done:,} of {2 * state.cases:,} evaluation runs were finished and scored within "
-        f"{definition.evaluation.timeout}. {question}"
+        f"Only {done:,} of {2 * evaluation.cases:,} evaluation runs were finished and scored "
+        f"within {definition.evaluation.timeout}. {question}"
     )
 
 
 async def _compare(
-    ledger: Ledger,
-    state: EvaluationState,
+    uow: UnitOfWork,
+    evaluation: EvaluationState,
     gated: GatedVerifiers,
     found: dict[str, Outcome],
     alpha: float,
     min_cases: int,
 ) -> Evidence:
     def values(case: str, arm: Arm) -> dict[str, float | None]:
-        outcome = found.get(trial_run_id(state.id, arm, case))
+        outcome = found.get(trial_run_id(evaluation.id, arm, case))
         return gated.values(outcome, offline) if outcome else {}
 
-    offline, cases = gated.offline, run_tables.evaluation_cases
-    query = select(cases.c.id).where(cases.c.evaluation == state.id).order_by(cases.c.id)
+    offline = gated.offline
     pairs = [
         paired.Pair(values(case, "control"), values(case, "candidate"))
-        for case in await ledger.connection.scalars(query)
+        for case in sorted(await evaluation_results.case_ids(uow.connection, evaluation.id))
     ]
     # Thousands of graded scores take seconds, during which the consumer must keep its place.
     compare = partial(paired.compare, pairs=pairs, alpha=alpha)

@@ -5,26 +5,23 @@ carry the fields to score them by, and none of the feedback that they are compar
 """
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import msgspec
 from msgspec import structs
-from sqlalchemy import select
 
 from trimtab.bus.chunks import pack
-from trimtab.evidence import paired
+from trimtab.evidence.paired import Pair, compare
 from trimtab.kinds.verifier import fields_of
 from trimtab.plugins import Observation
 from trimtab.promoter.domain import gate
 from trimtab.promoter.domain.agreement import AGREEMENT, agreement, verdict
 from trimtab.promoter.domain.strategy_state import StrategyState
-from trimtab.promoter.evaluations import cases
-from trimtab.promoter.evaluations import paired as evaluations
-from trimtab.promoter.queries.agents import LineageKey
-from trimtab.promoter.records import AgentState
-from trimtab.promoter.repository.state import Ledger
+from trimtab.promoter.evaluations import cases, paired
+from trimtab.promoter.records import AgentState, Change
+from trimtab.promoter.repository.unit_of_work import UnitOfWork
+from trimtab.runstore import evaluations
 from trimtab.runstore import runs as stored
-from trimtab.runstore.tables import evaluation_cases
 from trimtab.schemas import limits
 from trimtab.schemas.cases import Case
 from trimtab.schemas.fields import SHARED, Arm
@@ -38,77 +35,75 @@ _HEADROOM_BYTES = 4096
 
 
 async def start(
-    ledger: Ledger, state: AgentState, strategy_state: StrategyState, proposal: Proposal
+    uow: UnitOfWork, agent: AgentState, state: StrategyState, proposal: Proposal
 ) -> None:
-    definition, feedback = state.definition, strategy_state.declared.agrees_with
+    definition, feedback = agent.definition, state.declared.agrees_with
     name = definition.verifier_of(proposal.strategy)
     if name is None or feedback is None:
         reason = "The strategy has no `agrees_with`, so there is no feedback to measure it by."
-        gate.conclude_evaluation(strategy_state, proposal, evaluations.unavailable(reason))
+        gate.conclude_evaluation(state, proposal, paired.unavailable(reason))
         return
-    key = LineageKey.of(proposal)
-    pair = await ledger.version(key, proposal.parent), await ledger.version(key, proposal.version)
-    auditions = [
-        Audition(verifier=name, fields=fields_of(definition, key.strategy, version.content))
-        for version in pair
-    ]
-    room = limits.EVENT_BYTES - _HEADROOM_BYTES - max(map(_size, auditions))
+    change = Change.of(proposal)
+    auditions = {
+        arm: Audition(verifier=name, fields=fields_of(definition, change.strategy, version.content))
+        for arm, version in (await uow.arms(change)).items()
+    }
+    room = limits.EVENT_BYTES - _HEADROOM_BYTES - max(map(_size, auditions.values()))
     bounds, needed = definition.verifiers[name].bounds, definition.evaluation.min_cases
-    reserved = await cases.reserved(ledger.connection, state, SHARED, feedback)
+    reserved = await cases.reserved(uow.connection, agent, SHARED, feedback)
     judged = [
         (seen, Case(id=digest(seen.run.id), input=people, expected=seen.expected))
-        for found in await stored.observe(ledger.connection, reserved, steps=True)
+        for found in await stored.observe(uow.connection, reserved, steps=True)
         if (seen := found.with_answer(definition)).run.status == "succeeded"
         and (people := verdict(seen.feedback, feedback, bounds)) is not None
         and _size(seen.run) <= room
     ]
     if len(judged) < needed:
-        gate.conclude_evaluation(strategy_state, proposal, evaluations.too_few(len(judged), needed))
+        gate.conclude_evaluation(state, proposal, paired.too_few(len(judged), needed))
         return
 
-    evaluation = ledger.trigger.new_id()
-    await evaluations.record(ledger, definition, evaluation, pair, [case for _, case in judged])
-    await ledger.publish(
+    evaluation = uow.trigger.new_id()
+    await paired.record(uow, definition, evaluation, change, [case for _, case in judged])
+    await uow.publish(
         event
         for seen, case in judged
-        for arm, audition in zip(evaluations.ARMS, auditions, strict=True)
+        for arm, audition in auditions.items()
         for event in _copy(
             seen, Trial(evaluation=evaluation, case=case.id, arm=arm, audition=audition)
         )
     )
     note = f"Both versions are scoring {len(judged):,} runs that people have judged."
-    strategy_state.amend(proposal, evaluation=evaluation, evidence={}, note=note)
+    state.amend(proposal, evaluation=evaluation, evidence={}, note=note)
 
 
 async def finish(
-    ledger: Ledger, strategy_state: StrategyState, proposal: Proposal, evaluation_id: str
+    uow: UnitOfWork, state: StrategyState, proposal: Proposal, evaluation_id: str
 ) -> None:
-    """A case's input is what people said of its run."""
-    definition = strategy_state.definition
+    """Conclude the evaluation once its runs are scored. A case's input is what people said."""
+    definition = state.definition
     name = definition.verifier_of(proposal.strategy)
     assert name is not None
-    state = await evaluations.load(ledger, evaluation_id)
-    outcomes = await evaluations.outcomes(ledger, state, [name])
+    evaluation = await paired.load(uow, evaluation_id)
+    outcomes = await paired.outcomes(uow, evaluation, [name])
     if outcomes is None:
-        if await stored.watermark(ledger.connection) >= state.deadline:
+        if uow.clock.reached(evaluation.deadline):
             reason = f"The runs were not all scored within {definition.evaluation.timeout}."
-            gate.conclude_evaluation(strategy_state, proposal, evaluations.unavailable(reason))
+            gate.conclude_evaluation(state, proposal, paired.unavailable(reason))
         return
 
     def agreed(case: Case, arm: Arm) -> dict[str, float | None]:
-        _, score = outcomes[trial_run_id(state.id, arm, case.id)].scores.get(name, ("", None))
+        _, score = outcomes[trial_run_id(evaluation.id, arm, case.id)].scores.get(name, ("", None))
         return {AGREEMENT.name: agreement(score, case.input, definition.verifiers[name].bounds)}
 
-    query = select(evaluation_cases.c.record).where(evaluation_cases.c.evaluation == state.id)
-    judged: Sequence[Case] = (await ledger.connection.scalars(query.order_by("id"))).all()
+    judged = await evaluations.cases(uow.connection, evaluation.id)
     evidence = await asyncio.to_thread(
-        paired.compare,
+        compare,
         [AGREEMENT],
-        [paired.Pair(agreed(case, "control"), agreed(case, "candidate")) for case in judged],
-        alpha=gate.evaluation_alpha(strategy_state, proposal),
+        [Pair(agreed(case, "control"), agreed(case, "candidate")) for case in judged],
+        alpha=gate.evaluation_alpha(state, proposal),
         min_pairs=definition.evaluation.min_cases,
     )
-    gate.conclude_evaluation(strategy_state, proposal, evidence)
+    gate.conclude_evaluation(state, proposal, evidence)
 
 
 def _copy(seen: Observation, trial: Trial) -> Iterator[Run | Trace]:

@@ -1,1 +1,1 @@
-"""Canaries and watches: reads their units from the ledger, and has the core judge them."""
+"""Canaries and watches: reads their units from the run store, and has the domain judge them."""

@@ -16,7 +16,7 @@ from trimtab.schemas.evidence import Evidence
 async def record(
     connection: AsyncConnection, experiment: ExperimentState, found: Sequence[Evidence]
 ) -> None:
-    """An experiment that is started again replaces the history of the one before."""
+    """Add looks to the history. An experiment that is started again starts a new one."""
     if not found:
         return
     key = {"proposal": experiment.proposal, "stage": experiment.stage}

@@ -115,7 +115,13 @@ async def pending(connection: AsyncConnection, proposal_ids: Collection[str]) ->
     if not proposal_ids:
         return set()
     keys, inbox, table = [(each,) for each in proposal_ids], tables.inbox, tables.proposals
-    read = await connection.scalars(select(inbox.c.id).where(among([inbox.c.id], keys)))
+    # Retention deletes an id from the inbox once a decision has it as its cause.
+    cause = tables.decisions.c.cause
+    read = await connection.scalars(
+        select(inbox.c.id)
+        .where(among([inbox.c.id], keys))
+        .union(select(cause).where(among([cause], keys)))
+    )
     is_open = table.c.phase.in_([phase.value for phase in Phase if phase.status == "open"])
     still_open = select(table.c.id).where(among([table.c.id], keys), is_open)
     return (set(proposal_ids) - set(read)) | set(await connection.scalars(still_open))

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Row, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.kinds.skill import parse
+from trimtab.kinds.skill import NAME, parse
 from trimtab.promoter.queries import agents, proposals
 from trimtab.promoter.queries.agents import LineageKey
 from trimtab.promoter.records import Lineage
@@ -16,7 +16,7 @@ from trimtab.schemas.hashing import digest
 from trimtab.skills.activity import Activity
 from trimtab.skills.inventory import AgentSkill
 
-_IS_SKILL = versions.c.kind == "skill"
+_IS_SKILL = versions.c.kind == NAME
 _HAS_CONTENT = versions.c.content.is_not(None) & (versions.c.hash != digest({}))
 
 
@@ -31,7 +31,7 @@ async def agent_skills(connection: AsyncConnection, agent: str, seen: Activity) 
     lineages = [
         lineage
         for lineage in await agents.lineages(connection, agent)
-        if (lineage.kind, lineage.tenant, lineage.removed) == ("skill", SHARED, False)
+        if (lineage.kind, lineage.tenant, lineage.removed) == (NAME, SHARED, False)
     ]
     if not lineages:
         return []

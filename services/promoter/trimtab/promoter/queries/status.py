@@ -4,8 +4,9 @@ from datetime import datetime
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.ledger import erasures, mailbox
+from trimtab.ledger import mailbox
 from trimtab.promoter import tables
+from trimtab.runstore import citations
 
 
 async def unsent_since(connection: AsyncConnection) -> datetime | None:
@@ -13,4 +14,4 @@ async def unsent_since(connection: AsyncConnection) -> datetime | None:
 
 
 async def has_erased(connection: AsyncConnection, erasure_id: str) -> bool:
-    return await erasures.is_finished(connection, tables.erasures, erasure_id)
+    return await citations.has_erased(connection, erasure_id)

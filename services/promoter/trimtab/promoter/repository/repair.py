@@ -16,10 +16,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from trimtab.bus.follower import Mirror
 from trimtab.bus.topics import COMPACTION_SECONDS
 from trimtab.promoter import tables
-from trimtab.promoter.commands.dispatch import new_id
 from trimtab.promoter.domain.strategy_state import Trigger
 from trimtab.promoter.queries import agents
-from trimtab.promoter.repository.state import Ledger
+from trimtab.promoter.repository.unit_of_work import UnitOfWork, new_id
 from trimtab.schemas.definition import AgentRecord
 from trimtab.schemas.versions import Serving
 from trimtab.service.connections import Connections
@@ -30,11 +29,13 @@ Ranks = Mapping[str, tuple[int, int]]
 
 
 class Repair:
+    """Compares the topics with the ledger in two queries, and publishes again what differs."""
+
     def __init__(self, connections: Connections, versions: Mirror[Serving]) -> None:
         self._connections = connections
         self._versions = versions
         self._suspects: set[tuple[str, tuple[int, int]]] = set()
-        self._nudged = time.monotonic()
+        self._rewritten_at = time.monotonic()
 
     async def check(self) -> None:
         # The topics are noted before the ledger is read, so only a restore can put them ahead.
@@ -47,9 +48,9 @@ class Repair:
         # A record that is merely on its way will have arrived by the next check.
         trailing = {(key, rank) for key, rank in wanted.items() if written.get(key) != rank}
         stuck, self._suspects = trailing & self._suspects, trailing
-        if time.monotonic() - self._nudged > COMPACTION_SECONDS:
+        if time.monotonic() - self._rewritten_at > COMPACTION_SECONDS:
             # Kafka closes a segment only on a write. An open one would keep erased content.
-            self._nudged = time.monotonic()
+            self._rewritten_at = time.monotonic()
             stuck |= {(key, wanted[key]) for key in sorted(mirrors[1].records.keys() & wanted)[:1]}
         ahead = any(r.rank > wanted.get(key, (generation, 0)) for key, r in records.items())
         strays = [
@@ -57,14 +58,14 @@ class Repair:
         ]
         if ahead or stuck or strays:
             async with self._connections.relay.transaction() as connection:
-                ledger = await Ledger.open(connection, Trigger(datetime.now(UTC), new_id), None)
-                if ledger.generation != generation:
+                uow = await UnitOfWork.open(connection, Trigger(datetime.now(UTC), new_id), None)
+                if uow.generation != generation:
                     return
                 if ahead:
-                    await _start_generation(ledger, max(r.generation for r in records.values()))
+                    await _start_generation(uow, max(r.generation for r in records.values()))
                     strays = [record for key, record in records.items() if key not in wanted]
-                await ledger.publish(_removal(record, ledger.generation) for record in strays)
-                await _republish(ledger, None if ahead else {key for key, _ in stuck})
+                await uow.publish(_removal(record, uow.generation) for record in strays)
+                await _republish(uow, None if ahead else {key for key, _ in stuck})
 
 
 async def _ranks(connection: AsyncConnection) -> tuple[int, Ranks]:
@@ -78,22 +79,26 @@ async def _ranks(connection: AsyncConnection) -> tuple[int, Ranks]:
     return generation, {key: (generation, number) for key, number in rows}
 
 
-async def _start_generation(ledger: Ledger, highest_seen: int) -> None:
-    ledger.generation = max(time.time_ns() // 1_000_000, highest_seen + 1, ledger.generation + 1)
-    await ledger.execute(update(tables.ledger).values(generation=ledger.generation))
+async def _start_generation(uow: UnitOfWork, highest_seen: int) -> None:
+    uow.generation = max(time.time_ns() // 1_000_000, highest_seen + 1, uow.generation + 1)
+    await uow.execute(update(tables.ledger).values(generation=uow.generation))
     reason = "Kafka was ahead of the ledger, as after a restore. Agents now follow this ledger."
-    await ledger.record([ledger.trigger.decision("generation_started", None, reason)])
+    await uow.record([uow.trigger.decision("generation_started", None, reason)])
     log.warning(reason)
 
 
-async def _republish(ledger: Ledger, keys: set[str] | None) -> None:
-    for state in await agents.agents(ledger.connection):
-        name = state.definition.agent
+async def _republish(uow: UnitOfWork, keys: set[str] | None) -> None:
+    """Publish the records with these keys again, or with None all of them."""
+    names = {key.partition("/")[0] for key in keys or ()}
+    for agent in await agents.agents(uow.connection):
+        name = agent.definition.agent
+        if keys is not None and name not in names:
+            continue
         if keys is None or name in keys:
-            await ledger.publish([ledger.agent_record(state)])
-        for lineage in await agents.lineages(ledger.connection, name):
+            await uow.publish([uow.agent_record(agent)])
+        for lineage in await agents.lineages(uow.connection, name):
             if keys is None or f"{name}/{lineage.strategy}/{lineage.tenant}" in keys:
-                await ledger.publish([await ledger.serving(lineage)])
+                await uow.publish([await uow.serving(lineage)])
 
 
 def _removal(record: AgentRecord | Serving, generation: int) -> AgentRecord | Serving:

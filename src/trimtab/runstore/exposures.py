@@ -6,9 +6,8 @@ from itertools import groupby
 from sqlalchemy import exists, func, select, true, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.promoter.domain.units import Exposed, UnitRun
-from trimtab.promoter.records import ExperimentState
-from trimtab.promoter.repository.results import outcome_columns, outcome_of
+from trimtab.runstore._outcome_columns import outcome_columns, outcome_of
+from trimtab.runstore.outcomes import Cursor, ExposedUnit, UnitRun
 from trimtab.runstore.tables import exposures, runs
 from trimtab.schemas.definition import Definition
 
@@ -16,10 +15,14 @@ RUNS_PER_READ = 10_000
 _RUNS_PER_UNIT = 200
 
 
-async def past_cursor(
-    connection: AsyncConnection, definition: Definition, experiment: ExperimentState, now: datetime
-) -> tuple[list[Exposed], bool]:
-    """The uncounted units in order of first exposure, and whether those are all of them."""
+async def units_after(
+    connection: AsyncConnection,
+    definition: Definition,
+    experiment: str,
+    cursor: Cursor | None,
+    now: datetime,
+) -> tuple[list[ExposedUnit], bool]:
+    """The units after `cursor` in order of first exposure, and whether those are all of them."""
     own, earlier, later = exposures, exposures.alias("earlier"), exposures.alias("later")
     order = tuple_(own.c.started_at, own.c.run_id)
     seen_before = exists().where(
@@ -29,15 +32,15 @@ async def past_cursor(
     )
     first = (
         select(own)
-        .where(own.c.experiment == experiment.id, own.c.started_at <= now, ~seen_before)
-        .where(order > experiment.cursor if experiment.cursor else true())
+        .where(own.c.experiment == experiment, own.c.started_at <= now, ~seen_before)
+        .where(order > cursor if cursor else true())
         .order_by(own.c.started_at, own.c.run_id)
         .limit(RUNS_PER_READ)
         .subquery("first")
     )
     window = (
         select(later.c.run_id, later.c.started_at)
-        .where(later.c.experiment == experiment.id, later.c.unit == first.c.unit)
+        .where(later.c.experiment == experiment, later.c.unit == first.c.unit)
         .where(later.c.started_at <= first.c.started_at + definition.window)
         .order_by(later.c.started_at, later.c.run_id)
         .limit(_RUNS_PER_UNIT)
@@ -55,7 +58,7 @@ async def past_cursor(
     )
     rows = result.all()
     units = [
-        Exposed(
+        ExposedUnit(
             (started_at, run_id),
             "candidate" if candidate else "control",
             share,
@@ -70,23 +73,27 @@ async def past_cursor(
 async def earliest_late_run(
     connection: AsyncConnection,
     definition: Definition,
-    experiment: ExperimentState,
+    experiment: str,
+    *,
+    counted_until: datetime,
+    read_until: datetime,
     too_late: timedelta,
 ) -> datetime | None:
-    """The earliest start of a run that belongs among the counted ones, and arrived after them."""
-    if experiment.cursor is None or experiment.read_until is None:
-        return None
-    counted_until, window = experiment.counted_until, definition.window
+    """The earliest start of a run that belongs to a counted unit, and arrived after `read_until`.
+
+    A run that arrived `too_late` after its start is left out.
+    """
+    window = definition.window
     own, same_unit = exposures, exposures.alias("same_unit")
     first_exposure = (
         select(func.min(same_unit.c.started_at))
-        .where(same_unit.c.experiment == experiment.id, same_unit.c.unit == own.c.unit)
+        .where(same_unit.c.experiment == experiment, same_unit.c.unit == own.c.unit)
         .scalar_subquery()
     )
     query = (
         select(func.min(own.c.started_at))
-        .join_from(runs, own, (own.c.experiment == experiment.id) & (own.c.run_id == runs.c.id))
-        .where(runs.c.agent == definition.agent, runs.c.arrived_at > experiment.read_until)
+        .join_from(runs, own, (own.c.experiment == experiment) & (own.c.run_id == runs.c.id))
+        .where(runs.c.agent == definition.agent, runs.c.arrived_at > read_until)
         .where(own.c.started_at > runs.c.arrived_at - too_late)
         .where(own.c.started_at <= counted_until + window)
         .where(first_exposure.between(own.c.started_at - window, counted_until))

@@ -1,5 +1,6 @@
 """Loads and saves the promoter's state, and queues what it publishes."""
 
+import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,20 +10,25 @@ from sqlalchemy import Table, insert, select, update
 from sqlalchemy.dialects.postgresql import insert as upsert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from trimtab.kinds import provenance
 from trimtab.ledger import mailbox
 from trimtab.ledger.locks import lock
 from trimtab.promoter import tables
-from trimtab.promoter.domain.strategy_state import StrategyState, Trigger
+from trimtab.promoter.domain.clock import Clock
+from trimtab.promoter.domain.strategy_state import RefusalError, StrategyState, Trigger
 from trimtab.promoter.queries import agents, proposals
 from trimtab.promoter.queries.agents import LineageKey
-from trimtab.promoter.records import AgentState, Lineage
-from trimtab.promoter.repository.citations import cite_or_refuse
+from trimtab.promoter.records import AgentState, Change, Lineage
+from trimtab.runstore import citations, runs
 from trimtab.schemas.catalog import Event
 from trimtab.schemas.decisions import Decision
 from trimtab.schemas.definition import AgentRecord
+from trimtab.schemas.fields import Arm
 from trimtab.schemas.proposals import Proposal
 from trimtab.schemas.versions import Experiment, Serving, Version
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
 
 
 @dataclass(frozen=True)
@@ -33,11 +39,12 @@ class _Loaded:
 
 
 @dataclass
-class Ledger:
-    """One transaction of the promoter."""
+class UnitOfWork:
+    """One transaction of the promoter. Its writes and its events commit together."""
 
     connection: AsyncConnection
     trigger: Trigger
+    clock: Clock
     generation: int
     all_frozen: bool
     _loaded: dict[LineageKey, _Loaded] = field(default_factory=dict)
@@ -45,15 +52,17 @@ class Ledger:
     @classmethod
     async def open(
         cls, connection: AsyncConnection, trigger: Trigger, agent: str | None
-    ) -> "Ledger":
+    ) -> "UnitOfWork":
         """Lock one agent against every other replica, or with None the whole ledger."""
         query = select(tables.ledger).with_for_update(read=agent is not None)
         row = (await connection.execute(query)).one()
         if agent is not None:
             await lock(connection, f"agent/{agent}")
-        return cls(connection, trigger, row.generation, row.frozen)
+        # The watermark is read first: whatever a later query misses arrives after it.
+        clock = Clock(trigger.now, await runs.watermark(connection))
+        return cls(connection, trigger, clock, row.generation, row.frozen)
 
-    async def load(self, state: AgentState, lineage: Lineage, *also: Proposal) -> StrategyState:
+    async def load(self, agent: AgentState, lineage: Lineage, *also: Proposal) -> StrategyState:
         """A working copy of a lineage, which may be new."""
         connection, key = self.connection, LineageKey.of(lineage)
         versions = {v.number: v for v in await agents.versions(connection, key)}
@@ -66,39 +75,42 @@ class Ledger:
             found.append(behind_active)
         by_id = {p.id: p for p in sorted([*found, *also], key=lambda p: p.version)}
         self._loaded[key] = _Loaded(lineage if versions else None, dict(versions), dict(by_id))
-        frozen = self.all_frozen or state.frozen
-        return StrategyState(self.trigger, state.definition, frozen, lineage, versions, by_id)
+        frozen = self.all_frozen or agent.frozen
+        return StrategyState(self.trigger, agent.definition, frozen, lineage, versions, by_id)
 
-    async def save(self, strategy_state: StrategyState) -> None:
-        """Write what has changed since the turn was loaded or last saved."""
-        lineage, key = strategy_state.lineage, LineageKey.of(strategy_state.lineage)
+    async def save(self, state: StrategyState) -> None:
+        """Write what has changed since the state was loaded or last saved."""
+        lineage, key = state.lineage, LineageKey.of(state.lineage)
         before = self._loaded[key]
         # The active version last, since the ledger allows only one at any moment.
-        for version in sorted(strategy_state.versions.values(), key=lambda v: v.status == "active"):
+        for version in sorted(state.versions.values(), key=lambda v: v.status == "active"):
             if version.number not in before.versions:
-                await cite_or_refuse(
-                    self.connection, key.agent, provenance.runs_in(version.content)
-                )
+                await self.cite(key.agent, state.kind.runs_in(version.content))
                 await self.execute(insert(tables.versions).values(structs.asdict(version)))
             elif version.status != before.versions[version.number].status:
                 which = key.matches(tables.versions), tables.versions.c.number == version.number
                 await self.execute(
                     update(tables.versions).where(*which).values(status=version.status)
                 )
-        for proposal in strategy_state.proposals.values():
+        for proposal in state.proposals.values():
             if proposal.id not in before.proposals:
-                await cite_or_refuse(self.connection, key.agent, proposal.source_runs)
+                await self.cite(key.agent, proposal.source_runs)
             if proposal != before.proposals.get(proposal.id):
                 await self.put(tables.proposals, proposal)
         if lineage != before.lineage:
             await self.put(tables.lineages, lineage)
         if before.lineage is None or lineage.epoch != before.lineage.epoch:
             await self.publish([await self.serving(lineage)])
-        await self.record(strategy_state.decisions)
-        strategy_state.decisions.clear()
-        self._loaded[key] = _Loaded(
-            lineage, dict(strategy_state.versions), dict(strategy_state.proposals)
-        )
+        await self.record(state.decisions)
+        state.decisions.clear()
+        self._loaded[key] = _Loaded(lineage, dict(state.versions), dict(state.proposals))
+
+    async def cite(self, agent: str, run_ids: Iterable[str]) -> None:
+        """Keep these runs for ever, or refuse the request if one has been erased."""
+        if erased := await citations.cite(self.connection, agent, run_ids):
+            raise RefusalError(
+                f"The run {min(erased)} has been erased, so nothing may come from it."
+            )
 
     async def record(self, decisions: Iterable[Decision]) -> None:
         for decision in decisions:
@@ -116,7 +128,9 @@ class Ledger:
         await self.connection.execute(statement)
 
     async def publish(self, events: Iterable[Event]) -> None:
+        """Queue events. Each may open a next step, so the agent is looked at again at once."""
         await mailbox.enqueue(self.connection, tables.outbox, events)
+        self.clock.wake_at(self.clock.now)
 
     async def version(self, key: LineageKey, number: int) -> Version:
         """A version that is known to exist, with its content."""
@@ -124,12 +138,21 @@ class Ledger:
         assert version is not None
         return version
 
+    async def arms(self, change: Change) -> dict[Arm, Version]:
+        """Each arm's version, with its content."""
+        key = LineageKey.of(change)
+        return {arm: await self.version(key, number) for arm, number in change.arms.items()}
+
     async def serving(self, lineage: Lineage) -> Serving:
         key, experiment = LineageKey.of(lineage), None
-        if state := lineage.experiment:
-            other = (await self.version(key, state.other)).served()
+        if running := lineage.experiment:
+            other = (await self.version(key, running.other)).served()
             experiment = Experiment(
-                id=state.id, stage=state.stage, salt=state.id, share=state.share, other=other
+                id=running.id,
+                stage=running.stage,
+                salt=running.id,
+                share=running.share,
+                other=other,
             )
         withheld = lineage.removed or lineage.follows
         return Serving(
@@ -143,13 +166,13 @@ class Ledger:
             erased_epoch=lineage.erased_epoch,
         )
 
-    def agent_record(self, state: AgentState) -> AgentRecord:
+    def agent_record(self, agent: AgentState) -> AgentRecord:
         return AgentRecord(
-            agent=state.definition.agent,
+            agent=agent.definition.agent,
             generation=self.generation,
-            revision=state.revision,
-            at=state.updated_at,
-            definition=state.definition,
+            revision=agent.revision,
+            at=agent.updated_at,
+            definition=agent.definition,
         )
 
 

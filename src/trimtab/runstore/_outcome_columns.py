@@ -1,4 +1,4 @@
-"""Reads what the scorer has stored about a run, as the gate needs it."""
+"""The SQL that reads a run's `Outcome`, for experiments and for evaluations."""
 
 from collections.abc import Collection
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, case, func, select, type_coerce
 
 from trimtab.ledger.columns import Document
-from trimtab.promoter.domain.measures import Outcome
+from trimtab.runstore.outcomes import Outcome
 from trimtab.runstore.tables import runs, scores, scoring_jobs
 
 _Scores = dict[str, tuple[str, float | None]]

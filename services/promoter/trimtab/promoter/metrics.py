@@ -1,4 +1,4 @@
-"""The promoter's readings: what is active, what is on its way, and what was decided."""
+"""The promoter's metrics: what is active, what is on its way, and what was decided."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from trimtab.llm import spending
-from trimtab.promoter.queries import agents, proposals
+from trimtab.promoter.queries import proposals
 from trimtab.promoter.tables import decisions, lineages
 from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import SHARED
@@ -20,9 +20,9 @@ from trimtab.service.snapshot_metrics import Readings
 Labels = tuple[str, ...]
 
 
-async def read(connection: AsyncConnection) -> Readings:
+async def read(connection: AsyncConnection, definitions: Mapping[str, Definition]) -> Readings:
+    """Read the metrics of these agents, in four queries."""
     now = datetime.now(UTC)
-    definitions = {s.definition.agent: s.definition for s in await agents.agents(connection)}
     unsettled = await proposals.proposals(connection, phases=proposals.UNSETTLED)
     spent = await spending.totals(connection, list(definitions), now.date())
     budgets: dict[Labels, float] = {
@@ -34,11 +34,11 @@ async def read(connection: AsyncConnection) -> Readings:
         metrics.CLAUDE_BUDGET: budgets,
         **await _of_versions(connection, definitions),
         **await _of_decisions(connection, definitions),
-        **of_proposals(unsettled, now),
+        **_of_proposals(unsettled, now),
     }
 
 
-def of_proposals(unsettled: Iterable[Proposal], now: datetime) -> Readings:
+def _of_proposals(unsettled: Iterable[Proposal], now: datetime) -> Readings:
     counts = Counter[Labels]()
     ages: dict[Labels, float] = {}
     skewed: dict[Labels, float] = {}
@@ -54,15 +54,16 @@ def of_proposals(unsettled: Iterable[Proposal], now: datetime) -> Readings:
 async def _of_versions(
     connection: AsyncConnection, definitions: Mapping[str, Definition]
 ) -> Readings:
-    query = select(lineages.c.record).where(lineages.c.tenant == SHARED)
-    serving = {
-        (lineage.agent, lineage.strategy): lineage
-        for lineage in await connection.scalars(query)
-        if lineage.agent in definitions and not lineage.removed
-    }
+    record = lineages.c.record
+    columns = lineages.c.agent, lineages.c.strategy, lineages.c.epoch
+    query = select(*columns, record["active"].as_integer().label("active")).where(
+        lineages.c.tenant == SHARED, record["removed"].as_boolean().is_not(True)
+    )
+    rows = await connection.execute(query)
+    serving = {(row.agent, row.strategy): row for row in rows if row.agent in definitions}
     return {
-        metrics.ACTIVE_VERSION: {labels: lineage.active for labels, lineage in serving.items()},
-        metrics.EPOCH: {labels: lineage.epoch for labels, lineage in serving.items()},
+        metrics.ACTIVE_VERSION: {labels: row.active for labels, row in serving.items()},
+        metrics.EPOCH: {labels: row.epoch for labels, row in serving.items()},
     }
 
 
