@@ -62,8 +62,13 @@ def test_no_public_surface_has_a_breaking_change(baseline):
 def test_its_events_of_every_type_are_read_whole_and_keep_their_keys_and_ids(release):
     records = frozen.read(release / "events.json")
     offered = frozen.read(release / "surfaces/events.json")
+    # A batch of scores is keyed by its agent since 0.2.0. Either key is read.
+    expected = {
+        name: r | {"key": r["value"]["agent"]} if r["topic"] == "scores" else r
+        for name, r in records.items()
+    }
 
-    assert frozen.lost(records, {name: files.resent(r) for name, r in records.items()}) == []
+    assert frozen.lost(expected, {name: files.resent(r) for name, r in records.items()}) == []
     types = {name.split()[1] for name in offered if name.startswith("takes ")}
     assert {r["type"] for r in records.values()} == types <= {kind.name for kind in EVENT_TYPES}
 

@@ -23,8 +23,8 @@ Limit = Annotated[int, typer.Option(min=1, max=10_000, help="The most rows to sh
 Better = Annotated[Literal["higher", "lower"], typer.Option(help="Which way is good.")]
 Low = Annotated[float | None, typer.Option(help="The lowest score; by default 0.")]
 High = Annotated[float | None, typer.Option(help="The highest, or a cap; by default 1.")]
-TextColumn = Annotated[str | None, typer.Option(help="The column that holds the text.")]
-LabelColumn = Annotated[str | None, typer.Option(help="The column that holds the label.")]
+TextColumn = Annotated[str | None, typer.Option(help="The column with the text.")]
+LabelColumn = Annotated[str | None, typer.Option(help="The column with the label.")]
 
 
 def pairs(given: list[str] | None, option: str) -> list[tuple[str, str]]:

@@ -116,7 +116,7 @@ async def export_runs(
     limit: Annotated[int, typer.Option(min=1, max=100_000, help="The most cases.")] = 1000,
     force: Annotated[bool, typer.Option("--force", help="Replace the file.")] = False,
 ) -> None:
-    """Write held-out runs as an evaluation set: each unit's newest, and those that were kept."""
+    """Write reserved runs as an evaluation set: each unit's newest, and those that were kept."""
     if file.suffix.lower() not in SUFFIXES:
         raise typer.BadParameter(f"end its name in {' or '.join(SUFFIXES)}.", param_hint="FILE")
     if file.exists() and not force:
@@ -130,7 +130,7 @@ async def export_runs(
             if len(chosen) == limit:
                 break
     if not chosen:
-        advice = "" if everything else " Only held-out runs count, unless you give --all."
+        advice = "" if everything else " Only reserved or kept runs count, unless you give --all."
         session.fail(f"{agent} has no such run with an input, so nothing was written.{advice}")
     write_cases(file, [found.case for found in chosen.values()])
     result = CaseExport(
@@ -163,7 +163,7 @@ def _fits(found: RunCase) -> bool:
 
 
 def _render(each: Exported) -> RenderableType:
-    said = f"now holds version {each.active}." if each.written else _ADVICE[each.state]
+    said = f"now has version {each.active}." if each.written else _ADVICE[each.state]
     style = "green" if each.written else "" if each.state == "same" else "yellow"
     parts: list[RenderableType] = [terminal.text(f"{each.strategy} {said}", style)]
     if each.diff:
@@ -179,7 +179,9 @@ def _render(each: Exported) -> RenderableType:
 
 def _render_cases(result: CaseExport) -> RenderableType:
     summary = f"Wrote {result.cases:,} case(s), {result.with_answers:,} with an answer."
-    parts = [terminal.text(f"{summary} {result.file} holds what your users sent: read it first.")]
+    parts = [
+        terminal.text(f"{summary} {result.file} contains what your users sent: read it first.")
+    ]
     if result.not_held_out:
         warning = "are not held out. A learner may have read them, so they flatter its versions."
         parts.append(terminal.text(f"{result.not_held_out:,} of them {warning}", "yellow"))

@@ -46,7 +46,7 @@ async def migrate() -> None:
 async def topics(
     agents: Annotated[
         list[str] | None,
-        typer.Option("--agent", help="Add its tasks, and hold executors and callers to them."),
+        typer.Option("--agent", help="Add its tasks, and limit executors and callers to them."),
     ] = None,
     roles: Annotated[
         list[str] | None, typer.Option("--role", help=f"Only its ACLs: {', '.join(ROLES)}.")

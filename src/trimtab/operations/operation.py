@@ -76,7 +76,7 @@ class Operation(Generic[P, T]):
         try:
             parsed = msgspec.convert(given, self.arguments, strict=strict)
             if msgspec.json.encode(scrub(given)) != msgspec.json.encode(given):
-                raise msgspec.ValidationError("it holds a NUL character or a lone surrogate")
+                raise msgspec.ValidationError("it contains a NUL character or a lone surrogate")
         except (msgspec.ValidationError, UnicodeError) as error:
             raise OperationError(f"The request is not valid: {error}.") from None
         return msgspec.structs.asdict(parsed)

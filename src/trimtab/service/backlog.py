@@ -12,7 +12,7 @@ from trimtab.bus import clients
 from trimtab.service import metrics
 from trimtab.service.host import Host
 from trimtab.service.metric_refresh import refresh_metrics
-from trimtab.service.snapshot_metrics import Readings
+from trimtab.service.snapshot_metrics import Snapshot
 from trimtab.settings import Settings
 
 Groups = Mapping[str, Sequence[str]]
@@ -24,13 +24,13 @@ def refresh_lag_metrics(host: Host, groups: Callable[[], Groups]) -> None:
     refresh_metrics(host, "lag", lambda: _lag(host.settings, groups()))
 
 
-async def outbox_age(outbox: Table, connection: AsyncConnection) -> Readings:
+async def outbox_age(outbox: Table, connection: AsyncConnection) -> Snapshot:
     age = func.clock_timestamp() - outbox.c.created_at
     oldest = await connection.scalar(select(age).order_by(outbox.c.position).limit(1))
     return {metrics.OUTBOX_AGE: {(outbox.name,): oldest.total_seconds() if oldest else 0}}
 
 
-async def _lag(settings: Settings, groups: Groups) -> Readings:
+async def _lag(settings: Settings, groups: Groups) -> Snapshot:
     if not groups:
         return {}
     lag = Counter[tuple[str, ...]]()

@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from trimtab.service import metrics
 from trimtab.service.host import Host
-from trimtab.service.snapshot_metrics import Readings
+from trimtab.service.snapshot_metrics import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -23,10 +23,10 @@ _up: dict[tuple[str, ...], float] = {}
 class MetricRefresh:
     """Keeps a group of metrics current, or withdraws them: stale values could win a `max`."""
 
-    def __init__(self, name: str, read: Callable[[], Awaitable[Readings]]) -> None:
+    def __init__(self, name: str, read: Callable[[], Awaitable[Snapshot]]) -> None:
         self._name = name
         self._read = read
-        self._last: Readings = {}
+        self._last: Snapshot = {}
 
     async def repeat(self, seconds: float) -> None:
         """Refresh until cancelled. It is never busy for more than a tenth of the time."""
@@ -50,7 +50,7 @@ class MetricRefresh:
         metrics.SURVEY_UP.replace(_up)
 
 
-def refresh_metrics(host: Host, name: str, read: Callable[[], Awaitable[Readings]]) -> None:
+def refresh_metrics(host: Host, name: str, read: Callable[[], Awaitable[Snapshot]]) -> None:
     host.spawn(MetricRefresh(name, read).repeat(_TICKS * host.settings.tick_seconds))
 
 
@@ -58,9 +58,9 @@ def refresh_ledger_metrics(
     host: Host,
     engine: AsyncEngine,
     name: str,
-    read: Callable[[AsyncConnection], Awaitable[Readings]],
+    read: Callable[[AsyncConnection], Awaitable[Snapshot]],
 ) -> None:
-    async def connected() -> Readings:
+    async def connected() -> Snapshot:
         async with engine.connect() as connection:
             return await read(connection)
 

@@ -39,4 +39,4 @@ class SnapshotMetric(Collector):
         yield metric
 
 
-Readings = dict[SnapshotMetric, Values]
+Snapshot = dict[SnapshotMetric, Values]

@@ -51,8 +51,9 @@ def test_compose_runs_every_service_with_commands_and_settings_that_exist(compos
 
 
 def test_compose_listens_only_on_loopback_and_mounts_only_what_exists(compose):
+    published = {port["host_ip"] for each in compose.values() for port in each.get("ports", ())}
+    assert published == {"127.0.0.1"}
     for service in compose.values():
-        assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", ()))
         mounts = [volume for volume in service.get("volumes", ()) if volume["type"] == "bind"]
         assert all((DEPLOY / mount["source"]).exists() for mount in mounts)
 

@@ -26,7 +26,7 @@ def of(lineage, *loaded):
         ({"version": 1, "epoch": 5}, "current", ""),
         ({"version": 2, "epoch": 4}, "behind", "12 s ago, was of version 2"),
         ({"version": 1, "pinned": True}, "pinned", ""),
-        ({"version": 2, "pinned": True}, "pinned", "TRIMTAB_PIN holds it to version 2"),
+        ({"version": 2, "pinned": True}, "pinned", "TRIMTAB_PIN pins it to version 2"),
         ({"version": 0, "unusable": 1}, "incompatible", "serves its agent file's content"),
     ],
 )

@@ -37,7 +37,7 @@ def explain(error: Exception) -> ProblemDetails:
         log.warning("A request failed: %s", error)
         return _problem(503, "unavailable", "The ledger or Kafka cannot be reached. Try again.")
     if isinstance(error, DBAPIError):
-        return _problem(400, "invalid", "The request holds a value that the ledger cannot take.")
+        return _problem(400, "invalid", "The request contains a value that the ledger cannot take.")
     log.error("A request failed", exc_info=error)
     return _problem(500, "internal", "The console has failed. Its log has the cause.")
 

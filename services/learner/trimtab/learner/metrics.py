@@ -12,7 +12,7 @@ from trimtab.schemas.proposals import Drift
 from trimtab.service import metrics
 from trimtab.service.connections import Connections
 from trimtab.service.metric_refresh import refresh_ledger_metrics
-from trimtab.service.snapshot_metrics import Readings, Values
+from trimtab.service.snapshot_metrics import Snapshot, Values
 from trimtab.skills.activity import Activity
 
 _HEALTH = {
@@ -31,7 +31,7 @@ def start(connections: Connections) -> None:
     refresh_ledger_metrics(host, engine, "skills", partial(_read_skills, connections))
 
 
-async def _read_drift(connection: AsyncConnection) -> Readings:
+async def _read_drift(connection: AsyncConnection) -> Snapshot:
     drifts = await connection.scalars(select(series.c.drift).where(series.c.drift.is_not(None)))
     return {metrics.DRIFT: drift_series(drifts)}
 
@@ -45,7 +45,7 @@ def drift_series(drifts: Iterable[Drift]) -> Values:
     return {(*subject, versions): 1 for subject, versions in oldest.items()}
 
 
-async def _read_skills(connections: Connections, connection: AsyncConnection) -> Readings:
+async def _read_skills(connections: Connections, connection: AsyncConnection) -> Snapshot:
     agents = [name for name, each in connections.definitions().items() if each.skills]
     query = select(mining.c.agent, mining.c.activity).where(mining.c.agent.in_(agents))
     stored = {row.agent: row.activity for row in await connection.execute(query)}

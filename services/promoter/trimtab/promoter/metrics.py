@@ -15,12 +15,12 @@ from trimtab.schemas.definition import Definition
 from trimtab.schemas.fields import SHARED
 from trimtab.schemas.proposals import Proposal
 from trimtab.service import metrics
-from trimtab.service.snapshot_metrics import Readings
+from trimtab.service.snapshot_metrics import Snapshot
 
 Labels = tuple[str, ...]
 
 
-async def read(connection: AsyncConnection, definitions: Mapping[str, Definition]) -> Readings:
+async def read(connection: AsyncConnection, definitions: Mapping[str, Definition]) -> Snapshot:
     """Read the metrics of these agents, in four queries."""
     now = datetime.now(UTC)
     unsettled = await proposals.proposals(connection, phases=proposals.UNSETTLED)
@@ -38,7 +38,7 @@ async def read(connection: AsyncConnection, definitions: Mapping[str, Definition
     }
 
 
-def _of_proposals(unsettled: Iterable[Proposal], now: datetime) -> Readings:
+def _of_proposals(unsettled: Iterable[Proposal], now: datetime) -> Snapshot:
     counts = Counter[Labels]()
     ages: dict[Labels, float] = {}
     skewed: dict[Labels, float] = {}
@@ -53,7 +53,7 @@ def _of_proposals(unsettled: Iterable[Proposal], now: datetime) -> Readings:
 
 async def _of_versions(
     connection: AsyncConnection, definitions: Mapping[str, Definition]
-) -> Readings:
+) -> Snapshot:
     record = lineages.c.record
     columns = lineages.c.agent, lineages.c.strategy, lineages.c.epoch
     query = select(*columns, record["active"].as_integer().label("active")).where(
@@ -67,7 +67,7 @@ async def _of_versions(
     }
 
 
-async def _of_decisions(connection: AsyncConnection, applied: Iterable[str]) -> Readings:
+async def _of_decisions(connection: AsyncConnection, applied: Iterable[str]) -> Snapshot:
     """Counts start at zero, so that Prometheus sees the first of each as an increase."""
     zeros: dict[Labels, float] = dict.fromkeys(product(applied, ("gate", "person")), 0)
     counts = {"activated": dict(zeros), "rolled_back": dict(zeros)}

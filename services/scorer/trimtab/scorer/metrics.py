@@ -22,7 +22,7 @@ from trimtab.schemas.verifiers import JudgeVerifier, Verifier
 from trimtab.scorer.queries import instances
 from trimtab.service import metrics
 from trimtab.service.connections import Connections
-from trimtab.service.snapshot_metrics import Readings
+from trimtab.service.snapshot_metrics import Snapshot
 
 # A sample costs the same at any volume.
 _SAMPLE = 500
@@ -73,7 +73,7 @@ class ScoreMetrics:
         self._samples: dict[str, list[Sample]] = {}
         connections.agents.listeners.append(self._forget)
 
-    async def read(self, connection: AsyncConnection) -> Readings:
+    async def read(self, connection: AsyncConnection) -> Snapshot:
         at = await watermark(connection)
         experiments = defaultdict(list)
         for experiment in await agents.running_experiments(connection):
@@ -104,7 +104,7 @@ class ScoreMetrics:
         self._samples.pop(agent, None)
 
 
-async def instance_metrics(connections: Connections, connection: AsyncConnection) -> Readings:
+async def instance_metrics(connections: Connections, connection: AsyncConnection) -> Snapshot:
     """Each agent's processes in production by state, and their longest delay of a reload."""
     applied, states = connections.definitions(), get_args(instances.State)
     reports = defaultdict(list)

@@ -50,7 +50,7 @@ def uptake(
     serves = f"version {loaded.version}" if loaded.version else "its agent file's content"
     state: instances.State
     if loaded.pinned:
-        state, why = "pinned", f"TRIMTAB_PIN holds it to {serves}."
+        state, why = "pinned", f"TRIMTAB_PIN pins it to {serves}."
         restored = of_wanted and loaded.version == wanted.active
     elif of_wanted and loaded.unusable == wanted.active:
         state, restored = "incompatible", False

@@ -15,7 +15,7 @@ from sqlalchemy import Row, func, select, update
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from trimtab.console.notifications.endpoints import Endpoint, name_of
-from trimtab.console.notifications.messages import NEWS, notification
+from trimtab.console.notifications.messages import NOTIFIED, notification
 from trimtab.console.tables import deliveries
 from trimtab.ledger.columns import insert_many
 from trimtab.promoter.queries import proposals
@@ -53,7 +53,9 @@ class Notifier:
         """Queue a delivery of each notable decision to each endpoint. A repeat queues nothing."""
         now = datetime.now(UTC)
         fresh = [
-            e for e in events if isinstance(e, Decision) and e.kind in NEWS and now - e.at < _STALE
+            e
+            for e in events
+            if isinstance(e, Decision) and e.kind in NOTIFIED and now - e.at < _STALE
         ]
         if not (fresh and self.endpoints):
             return

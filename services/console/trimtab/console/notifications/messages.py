@@ -11,9 +11,9 @@ from trimtab.schemas.decisions import Decision, DecisionKind
 from trimtab.schemas.proposals import Phase, Proposal
 from trimtab.schemas.runs import version_key
 
-BatchCounts = Literal["waiting", "promotion", "rollback", "drift", "escalation"]
+NotificationType = Literal["waiting", "promotion", "rollback", "drift", "escalation"]
 
-NEWS: dict[DecisionKind, BatchCounts] = {
+NOTIFIED: dict[DecisionKind, NotificationType] = {
     "held": "waiting",
     "canary_ended": "waiting",
     "share_requested": "waiting",
@@ -22,7 +22,7 @@ NEWS: dict[DecisionKind, BatchCounts] = {
     "drift_started": "drift",
     "escalated": "escalation",
 }
-_TITLES: dict[BatchCounts, str] = {
+_TITLES: dict[NotificationType, str] = {
     "waiting": "{subject} v{version} waits for a person",
     "promotion": "{subject} now serves v{version}",
     "rollback": "{subject} was rolled back to v{version}",
@@ -34,7 +34,7 @@ _TITLES: dict[BatchCounts, str] = {
 class Notification(Struct, frozen=True, kw_only=True):
     """The body of a webhook."""
 
-    type: BatchCounts
+    type: NotificationType
     timestamp: datetime
     title: str
     text: str
@@ -46,7 +46,7 @@ def notification(
     decision: Decision, proposal: Proposal | None, console: str
 ) -> Notification | None:
     """The notification of a decision, if it gets one. `proposal` is its current state."""
-    news = NEWS.get(decision.kind)
+    news = NOTIFIED.get(decision.kind)
     if news == "waiting" and proposal:
         if proposal.phase is not Phase.WAITING:  # It waits for cases, or has been decided already.
             return None
