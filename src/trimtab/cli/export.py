@@ -179,9 +179,7 @@ def _render(each: Exported) -> RenderableType:
 
 def _render_cases(result: CaseExport) -> RenderableType:
     summary = f"Wrote {result.cases:,} case(s), {result.with_answers:,} with an answer."
-    parts = [
-        terminal.text(f"{summary} {result.file} contains what your users sent: read it first.")
-    ]
+    parts = [terminal.text(f"{summary} {result.file} has what your users sent: read it first.")]
     if result.not_held_out:
         warning = "are not held out. A learner may have read them, so they flatter its versions."
         parts.append(terminal.text(f"{result.not_held_out:,} of them {warning}", "yellow"))
