@@ -57,7 +57,8 @@ async def proposal_view(connection: AsyncConnection, proposal: Proposal) -> view
         diff=await changes(connection, await lookup.version(connection, key, proposal.version)),
         budget=views.Budget(
             attempts=lineage.attempts if lineage else 0,
-            remaining=left.remaining(now),
+            # The budget refills by the second, which would show as noise in the last digits.
+            remaining=round(left.remaining(now), 4),
             next_alpha=left.alpha(now),
         ),
         decisions=await proposals.decisions(connection, version=(key, proposal.version)),
