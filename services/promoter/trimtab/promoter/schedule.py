@@ -11,7 +11,7 @@ from trimtab.promoter.repository.unit_of_work import UnitOfWork, new_id
 from trimtab.schemas.catalog import PROGRESS, Event
 from trimtab.schemas.progress import Progress
 from trimtab.service.connections import Connections
-from trimtab.service.scheduler import Scheduler
+from trimtab.service.scheduler import ALL_AGENTS, Scheduler
 
 _TICKS_PER_POLL = 10
 
@@ -27,14 +27,13 @@ class Schedule:
         self._connections = connections
         self._settings = connections.host.settings
         self._scheduler = Scheduler(connections.host, "advance", self._advance)
+        self._listener = Scheduler(connections.host, "progress", self._wake_heard)
         self._heard: set[str] = set()
-        self._has_heard = asyncio.Event()
 
     async def start(self) -> None:
         host, tick = self._connections.host, self._settings.tick_seconds
         host.spawn(tail(self._settings, PROGRESS, self._hear))
         await self.wake()
-        host.every(tick, self._wake_heard)
         host.every(_TICKS_PER_POLL * tick, self._poll)
 
     async def wake(self, names: Collection[str] | None = None) -> None:
@@ -45,16 +44,13 @@ class Schedule:
     def _hear(self, event: Event) -> None:
         assert isinstance(event, Progress)
         self._heard.add(event.agent)
-        self._has_heard.set()
+        self._listener.wake(ALL_AGENTS)
 
-    async def _wake_heard(self) -> None:
-        """Wait for progress, and wake all of its agents together."""
-        await self._has_heard.wait()
+    async def _wake_heard(self, _all: str) -> None:
+        """Wake the agents that have had progress since the last call."""
         heard = set(self._heard)
         await self.wake(heard)
         self._heard -= heard
-        if not self._heard:
-            self._has_heard.clear()
 
     async def _poll(self) -> None:
         """The safety net for a lost event. It wakes one agent a tick, however many are busy."""
