@@ -143,7 +143,3 @@ def _type_fault(content: Any) -> str | None:
 
 def _roles_saying(text: str, said: Iterable[Message]) -> set[Role]:
     return {message.role for message in said if squeeze(text) in squeeze(message.content)}
-
-
-def form(content: Any) -> object:
-    return PromptKind().shape(content)
