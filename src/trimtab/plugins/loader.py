@@ -101,7 +101,7 @@ async def _in_thread(caller: _Caller, work: Callable[[], Any]) -> Any:
     def run() -> None:
         try:
             outcome.set_result(work())
-        except StopIteration as error:  # It may not travel through an event loop.
+        except (SystemExit, StopIteration) as error:  # Neither may travel through an event loop.
             outcome.set_exception(RuntimeError(f"the function raised {error!r}"))
         except BaseException as error:
             outcome.set_exception(error)

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from trimtab.plugins.loader import STUCK_THREADS, ExitError, StuckError, call
+from trimtab.plugins.loader import STUCK_THREADS, StuckError, call
 from trimtab.service.host import run_to_its_end
 
 
@@ -50,7 +50,7 @@ def raising(error):
 @pytest.mark.parametrize("way", range(4))
 def test_a_function_that_exits_is_an_error_and_the_service_goes_on(error, way):
     async def service():
-        with pytest.raises(ExitError, match=error.__name__):
+        with pytest.raises(RuntimeError, match=error.__name__):
             await call("shop", raising(error())[way])
         return "still serving"
 
