@@ -11,7 +11,10 @@ from tests.support.installs import Install, assert_improved, build_wheel, git_ur
 from tests.support.waiting import eventually
 
 AGENT = {"strategies": {"system": {"kind": "prompt", "content": "Say hello."}}}
-SERVER_PACKAGES = "console executor gateway learner promoter scorer control llm runtime stack store"
+SERVER_PACKAGES = """
+    console executor gateway learner promoter scorer
+    auth ledger llm operations runstore service stack
+"""
 
 
 @pytest.fixture(scope="module")

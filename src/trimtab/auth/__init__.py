@@ -1,1 +1,5 @@
 """Who is asking, and what they may do: tokens, roles, and verified actors."""
+
+from trimtab.settings import extras
+
+extras.require("server")

@@ -24,3 +24,7 @@ Evidence, for the gate
     kept_runs           runs that people keep as cases, and those that a learner has read
     citations           runs that decisions rest on, which never expire
 """
+
+from trimtab.settings import extras
+
+extras.require("server")
