@@ -38,6 +38,7 @@ API = [
     ("GET /agents/{agent}/strategies/{strategy}", "viewer", AGENT, None),
     ("GET /agents/{agent}/versions", "viewer", AGENT, None),
     ("GET /agents/{agent}/run-cases", "viewer", AGENT, None),
+    ("GET /agents/{agent}/failures", "viewer", ALL_TENANTS, None),
     ("GET /agents/{agent}/version", "viewer", RECORD, None),
     ("GET /agents/{agent}/diff", "viewer", RECORD, None),
     ("GET /agents/{agent}/why", "viewer", RECORD, None),
@@ -156,9 +157,10 @@ def filled(fields, names):
 
 
 def was_served(response):
-    """Whether it got past access control. The agent has no skill, and says so only to its own."""
+    """Whether it got past access control. What the agent lacks, it tells only to its own."""
     assert response.status_code not in (401, 500, 503), response.text
-    return response.status_code not in (403, 404, 504) or "has no skill" in response.text
+    lacks = "has no skill" in response.text or "has no failure groups" in response.text
+    return response.status_code not in (403, 404, 504) or lacks
 
 
 def assert_tells_nothing(response, names, scope):
