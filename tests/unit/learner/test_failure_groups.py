@@ -82,6 +82,16 @@ def test_a_group_that_has_emptied_stays_with_what_it_was_under_the_parent():
     assert group.versions == {1: Incidence(20, 20), 2: Incidence(0, 10)}
 
 
+def test_a_group_whose_runs_were_all_regrouped_is_dropped():
+    grouper = Grouper(definition(), unlike)
+    runs = [observed(n, "Hi", "billing", "shipping") for n in range(2)]
+    [early] = count(KEY, grouper, runs[:1], [], NOW)
+
+    [group] = count(KEY, grouper, runs, [early], NOW)
+
+    assert (early.fault, group.fault) == (Fault("other"), Fault("answer", "billing"))
+
+
 incidences = st.integers(0, 200).flatmap(
     lambda runs: st.builds(Incidence, st.integers(0, runs), st.just(runs))
 )

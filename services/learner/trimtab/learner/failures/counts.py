@@ -23,7 +23,10 @@ def count(
     stored: Sequence[FailureGroup],
     now: datetime,
 ) -> list[FailureGroup]:
-    """The sample's failure groups, the largest first. A stored one stays, even with no runs."""
+    """The sample's failure groups, the largest first.
+
+    A stored group with no runs stays while some version is known to have had it.
+    """
     scored = [seen for seen in newest_first if merit(seen, grouper.definition) is not None]
     found, before = grouper.group(scored), {group.fault: group for group in stored}
     half = len(scored) // 2
@@ -52,7 +55,7 @@ def count(
                 counted_at=now,
             )
         )
-    return groups
+    return [g for g in groups if g.count or any(seen.count for seen in g.versions.values())]
 
 
 def _by_version(key: LineageKey, observed: Sequence[Observation]) -> Counter[int]:
