@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 _TICKS = 10
 _TIMEOUT_SECONDS = 30
 _REST_PER_SECOND = 9
+_SERIES_PER_PERIOD = 500
+_MOST_PERIODS = 6
 
 _up: dict[tuple[str, ...], float] = {}
 
@@ -34,7 +36,12 @@ class MetricRefresh:
             started = time.monotonic()
             await self.take()
             rest = _REST_PER_SECOND * (time.monotonic() - started) if _up[self._name,] else 0
-            await asyncio.sleep(max(seconds, rest))
+            await asyncio.sleep(max(seconds * self.periods(), rest))
+
+    def periods(self) -> float:
+        """How many periods to wait, so that many series cost no more a second than a few do."""
+        series = sum(map(len, self._last.values()))
+        return min(max(1, series / _SERIES_PER_PERIOD), _MOST_PERIODS)
 
     async def take(self) -> None:
         try:

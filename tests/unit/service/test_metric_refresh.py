@@ -1,3 +1,4 @@
+import pytest
 from prometheus_client import REGISTRY
 
 from trimtab.service import metrics
@@ -21,3 +22,18 @@ async def test_a_replica_that_cannot_read_withdraws_its_metrics_and_says_so():
 
     refresh = MetricRefresh("test", read)
     assert [await take() for _ in range(3)] == [(4, 1), (None, 0), (None, 1)]
+
+
+@pytest.mark.parametrize(("series", "periods"), [(0, 1), (500, 1), (1500, 3), (100_000, 6)])
+async def test_many_series_are_refreshed_less_often_up_to_a_limit(series, periods):
+    answers = [{metrics.EPOCH: {(str(n), "system"): 1 for n in range(series)}}, {}]
+
+    async def read():
+        return answers.pop(0)
+
+    refresh = MetricRefresh("test", read)
+    await refresh.take()
+    many = refresh.periods()
+    await refresh.take()
+
+    assert (many, refresh.periods()) == (periods, 1)
