@@ -29,15 +29,31 @@ Ranks = Mapping[str, tuple[int, int]]
 
 
 class Repair:
-    """Compares the topics with the ledger in two queries, and publishes again what differs."""
+    """Compares the topics with the ledger, and publishes again what differs.
+
+    Once they are equal, it compares again only after one of them has changed.
+    """
 
     def __init__(self, connections: Connections, versions: Mirror[Serving]) -> None:
         self._connections = connections
         self._versions = versions
         self._suspects: set[tuple[str, tuple[int, int]]] = set()
         self._rewritten_at = time.monotonic()
+        self._last_equal: object = None
 
     async def check(self) -> None:
+        # A mirror replaces its dicts when it reads, so an unchanged one is compared by identity.
+        topics = [(m.records, m.last_written) for m in (self._connections.agents, self._versions)]
+        async with self._connections.engine.connect() as connection:
+            state = topics, await _totals(connection)
+        if state != self._last_equal or self._rewrite_is_due():
+            self._last_equal = state if await self._compare_and_mend() else None
+
+    def _rewrite_is_due(self) -> bool:
+        return time.monotonic() - self._rewritten_at > COMPACTION_SECONDS
+
+    async def _compare_and_mend(self) -> bool:
+        """Returns whether they were equal."""
         # The topics are noted before the ledger is read, so only a restore can put them ahead.
         mirrors = self._connections.agents, self._versions
         records: dict[str, AgentRecord | Serving] = {**mirrors[0].records, **mirrors[1].records}
@@ -48,7 +64,7 @@ class Repair:
         # A record that is merely on its way will have arrived by the next check.
         trailing = {(key, rank) for key, rank in wanted.items() if written.get(key) != rank}
         stuck, self._suspects = trailing & self._suspects, trailing
-        if time.monotonic() - self._rewritten_at > COMPACTION_SECONDS:
+        if self._rewrite_is_due():
             # Kafka closes a segment only on a write. An open one would keep erased content.
             self._rewritten_at = time.monotonic()
             stuck |= {(key, wanted[key]) for key in sorted(mirrors[1].records.keys() & wanted)[:1]}
@@ -60,12 +76,20 @@ class Repair:
             async with self._connections.relay.transaction() as connection:
                 uow = await UnitOfWork.open(connection, Trigger(datetime.now(UTC), new_id), None)
                 if uow.generation != generation:
-                    return
+                    return False
                 if ahead:
                     await _start_generation(uow, max(r.generation for r in records.values()))
                     strays = [record for key, record in records.items() if key not in wanted]
                 await uow.publish(_removal(record, uow.generation) for record in strays)
                 await _republish(uow, None if ahead else {key for key, _ in stuck})
+        return not (trailing or ahead or strays)
+
+
+async def _totals(connection: AsyncConnection) -> tuple[int, ...]:
+    """The generation and the sums of all ranks, of which every change to the ledger moves one."""
+    ranks = tables.lineages.c.epoch, tables.agents.c.revision
+    sums = (select(func.sum(rank)).scalar_subquery() for rank in ranks)
+    return tuple((await connection.execute(select(tables.ledger.c.generation, *sums))).one())
 
 
 async def _ranks(connection: AsyncConnection) -> tuple[int, Ranks]:
