@@ -41,14 +41,19 @@ async def producer(settings: Settings) -> AsyncIterator[AIOKafkaProducer]:
 
 @contextlib.asynccontextmanager
 async def consumer(
-    settings: Settings, group: str | None = None, *, start: str = "earliest"
+    settings: Settings, group: str | None = None, *, start: str = "earliest", wait_ms: int = 500
 ) -> AsyncIterator[AIOKafkaConsumer]:
-    """A consumer that commits nothing by itself. With no committed offset, it begins at `start`."""
+    """A consumer that commits nothing by itself. With no committed offset, it begins at `start`.
+
+    The broker holds an empty fetch for `wait_ms`. That delays no record, but may delay a request
+    for offsets or metadata, which shares the connection.
+    """
     client = AIOKafkaConsumer(
         **_connection(settings),
         group_id=group and settings.prefix + group,
         enable_auto_commit=False,
         auto_offset_reset=start,
+        fetch_max_wait_ms=wait_ms,
         session_timeout_ms=round(1000 * settings.session_seconds),
         heartbeat_interval_ms=round(1000 * settings.heartbeat_seconds),
         # Heartbeats show that a member lives. A long batch is no reason to hand its work on.

@@ -21,7 +21,7 @@ async def tail(settings: Settings, topic: Topic, receive: Callable[[Event], None
     """
     for delay in delays():
         try:
-            async with clients.consumer(settings, start="latest") as consumer:
+            async with clients.consumer(settings, start="latest", wait_ms=5000) as consumer:
                 consumer.subscribe([settings.prefix + topic.name])
                 while True:
                     for records in (await consumer.getmany(timeout_ms=10_000)).values():
