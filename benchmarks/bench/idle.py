@@ -93,6 +93,8 @@ def _populate(rig: Rig, loop: Loop, names: list[str]) -> None:
     Pipeline(rig, loop, names).fill(runs)
     windowed = "SELECT sum(scores) FROM series"
     eventually(lambda: count(windowed) == runs * SCORES_PER_RUN, timeout=600)
+    # The learner spreads this work over minutes, and is not idle until it is done.
+    eventually(lambda: count("SELECT count(*) FROM failure_groups") == len(names), timeout=1200)
 
 
 @contextlib.contextmanager
